@@ -1,0 +1,65 @@
+"""Scrapy crawls that end by themselves, keep every real page and say why they skipped the rest.
+
+The names below and `scrapy_smartdedup.signals` are the public API. All else is private.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._decision import Decision
+    from ._errors import SettingError, StoreError
+    from ._guard import Guard
+    from ._scrapy.addon import Addon
+    from ._scrapy.dupefilter import SmartDupeFilter
+    from ._scrapy.links import LinkMiddleware
+    from ._scrapy.pace import PaceMiddleware
+    from ._scrapy.quota import QuotaMiddleware
+    from ._scrapy.scheduler import Scheduler
+    from ._scrapy.traps import TrapMiddleware
+    from ._sites.alerts import Alert
+    from ._sites.funnel import Throttle
+    from ._urlfilter import UrlFilter
+
+__all__ = [
+    "Addon",
+    "Alert",
+    "Decision",
+    "Guard",
+    "LinkMiddleware",
+    "PaceMiddleware",
+    "QuotaMiddleware",
+    "Scheduler",
+    "SettingError",
+    "SmartDupeFilter",
+    "StoreError",
+    "Throttle",
+    "TrapMiddleware",
+    "UrlFilter",
+]
+
+# Imported on first use, so that the command and the URL filter start without Scrapy.
+_HOMES = {
+    "Addon": "._scrapy.addon",
+    "Alert": "._sites.alerts",
+    "Decision": "._decision",
+    "Guard": "._guard",
+    "LinkMiddleware": "._scrapy.links",
+    "PaceMiddleware": "._scrapy.pace",
+    "QuotaMiddleware": "._scrapy.quota",
+    "Scheduler": "._scrapy.scheduler",
+    "SettingError": "._errors",
+    "SmartDupeFilter": "._scrapy.dupefilter",
+    "StoreError": "._errors",
+    "Throttle": "._sites.funnel",
+    "TrapMiddleware": "._scrapy.traps",
+    "UrlFilter": "._urlfilter",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

@@ -1,0 +1,25 @@
+"""The one way in which caches and counters are kept from growing without end."""
+
+from __future__ import annotations
+
+from itertools import islice
+from typing import TypeVar
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Bounded(dict[K, V]):
+    """A dict whose `put` forgets the older half when it is full. Reads cost what a dict's do."""
+
+    __slots__ = ("limit",)
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+
+    def put(self, key: K, value: V) -> V:
+        if len(self) >= self.limit and key not in self:
+            for old in list(islice(self, self.limit // 2 + 1)):
+                del self[old]
+        self[key] = value
+        return value

@@ -1,0 +1,112 @@
+"""All that is remembered of one site, within bounds, and the journal entries that restore it."""
+
+from __future__ import annotations
+
+import json
+from base64 import b64decode, b64encode
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from .._bounded import Bounded
+from .._packed import PackedTable
+
+MAX_FACTS = 4_000_000  # five bytes each
+MAX_RECORDS = 50_000
+MAX_NOTES = 100_000
+_BYTES = [bytes([value]) for value in range(256)]
+
+
+class Record(NamedTuple):
+    """How the pages with one trait have turned out."""
+
+    good: int = 0
+    streak: float = 0  # dry pages since the last good one
+    tried: int = 0
+    probes: int = 0
+
+
+_UNTRIED = Record()
+
+
+def fact(data: bytes, salt: int = 0) -> bytes:
+    return crc32(data, salt).to_bytes(4, "little")
+
+
+class Ledger:
+    """Forgetting a fact makes text look new, and forgetting a record makes a trait look untried:
+    both lead to fetching.
+
+    Changes to records are journalled as steps, not as results, so that workers' counts add up.
+    """
+
+    def __init__(self, *, journalled: bool = False) -> None:
+        self.facts = PackedTable(4, values=True)
+        self.records: Bounded[str, Record] = Bounded(MAX_RECORDS)
+        self.notes: Bounded[str, Any] = Bounded(MAX_NOTES)
+        self.times_forgotten = 0
+        self._journalled = journalled
+        self._new_facts = bytearray()
+        self._steps: list[tuple[str, str, Any]] = []
+
+    @property
+    def size(self) -> int:
+        """Bytes, roughly."""
+        return 2000 + 6 * len(self.facts) + 250 * (len(self.records) + len(self.notes))
+
+    def record(self, trait: str) -> Record:
+        return self.records.get(trait, _UNTRIED)
+
+    def learn(self, key: bytes, value: int = 0) -> None:
+        self.facts.put(key, _BYTES[value])
+        if self._journalled:
+            self._new_facts += key + _BYTES[value]
+
+    def make_room(self) -> None:
+        if len(self.facts) > MAX_FACTS:
+            self.facts = PackedTable(4, values=True)
+            self.records.clear()
+            self.times_forgotten += 1
+
+    def step(self, kind: str, name: str, value: Any = None) -> None:
+        """`good`, `dry` (by a weight) or `probe` on a trait's record; or `note` a value."""
+        self._apply(kind, name, value)
+        if self._journalled:
+            self._steps.append((kind, name, value))
+
+    def _apply(self, kind: str, name: str, value: Any) -> None:
+        if kind == "note":
+            self.notes.put(name, value)
+            return
+        good, streak, tried, probes = self.record(name)
+        if kind == "good":
+            self.records.put(name, Record(good + 1, 0, tried + 1, probes))
+        elif kind == "dry":
+            self.records.put(name, Record(good, streak + value, tried + 1, probes))
+        elif kind == "probe":
+            self.records.put(name, Record(good, streak, tried, probes + 1))
+        elif kind == "record":
+            self.records.put(name, Record(*value))
+        else:
+            raise ValueError(f"unknown step {kind!r}")
+
+    def drain(self) -> bytes | None:
+        if not (self._steps or self._new_facts):
+            return None
+        entry = _entry(bytes(self._new_facts), self._steps)
+        self._new_facts, self._steps = bytearray(), []
+        return entry
+
+    def snapshot(self) -> bytes:
+        records = [("record", name, list(record)) for name, record in self.records.items()]
+        notes = [("note", name, value) for name, value in self.notes.items()]
+        return _entry(self.facts.dump(), [*records, *notes])
+
+    def absorb(self, entry: bytes) -> None:
+        facts, steps = json.loads(entry)
+        self.facts.load(b64decode(facts))
+        for kind, name, value in steps:
+            self._apply(kind, name, value)
+
+
+def _entry(facts: bytes, steps: list[tuple[str, str, Any]]) -> bytes:
+    return json.dumps([b64encode(facts).decode(), steps], separators=(",", ":")).encode()

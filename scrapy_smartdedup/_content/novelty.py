@@ -1,0 +1,120 @@
+"""Compare a page with all that its site has said before."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from urllib.parse import unquote, urljoin
+from zlib import crc32
+
+from .._urls.canonical import Url
+from . import noise
+from .ledger import Ledger, fact
+from .reading import Page, clauses_of, wording_of
+from .tickers import Tickers
+
+RARE = 6  # a clause is a page's own text until this many equally plain pages have shown it
+_LABEL, _READING, _MEDIA = 1, 2, 3  # salts: a title that was a label is new as a heading
+
+
+@dataclass
+class Novelty:
+    text: list[bytes] = field(default_factory=list)  # facts of the clauses that are new
+    rare: list[bytes] = field(default_factory=list)  # of those that few pages have shown
+    labels: int = 0
+    details: int = 0  # numbers and pictures that are news by themselves
+    differences: int = 0  # those that only tell this page from its siblings
+    is_plainest: bool = False  # no plainer page has shown all of the rare clauses
+
+    @property
+    def news(self) -> int:
+        return len(self.text) + self.labels + self.details
+
+
+def compare(
+    ledger: Ledger, tickers: Tickers, url: Url, page: Page, level: int, kind: str
+) -> Novelty:
+    """Also teaches the ledger. `level` is how many parameters only vary the page."""
+    found = Novelty()
+    echo = noise.echo_of(url.target)
+    _compare_text(ledger, page, echo, min(level, 15), found)
+    _compare_labels(ledger, url, page, echo, found)
+    for wording, readings in page.numbers.items():
+        if tickers.ticks(wording):
+            continue
+        is_news = tickers.can_be_news(wording, readings, level)
+        for reading in readings:
+            if noise.without(reading, echo) and _is_new(ledger, wording + reading, _READING):
+                if is_news and not noise.is_id(reading) and not noise.is_date(wording, reading):
+                    found.details += 1
+                elif not noise.is_date(wording, reading):
+                    found.differences += 1
+    for address in page.media:
+        found.details += _is_new(ledger, address, _MEDIA)
+    return found
+
+
+def _is_new(ledger: Ledger, data: bytes, salt: int) -> bool:
+    key = fact(data, salt)
+    if key in ledger.facts:
+        return False
+    ledger.learn(key)
+    return True
+
+
+def _compare_text(ledger: Ledger, page: Page, echo: set[bytes], level: int, found: Novelty) -> None:
+    """A clause's fact holds the plainest level that showed it, and how often at that level."""
+    recall, once = ledger.facts.get, level << 4 | 1
+    for clause in page.clauses:
+        key = fact(clause)
+        known = recall(key)
+        if known is None:
+            # Both spellings are kept, or a word that the URL happens to share would make news.
+            core = noise.without(clause, echo)
+            if core is not clause:
+                ledger.learn(key, RARE if not core else once)
+                if not core:
+                    continue
+                key = fact(core)
+                known = recall(key)
+        if known is None:
+            ledger.learn(key, once)
+            found.text.append(key)
+        elif known & 15 < RARE:
+            found.rare.append(key)
+            if level <= known >> 4:
+                found.is_plainest = True
+                ledger.learn(key, known + 1 if level == known >> 4 else once)
+
+
+def _compare_labels(ledger: Ledger, url: Url, page: Page, echo: set[bytes], found: Novelty) -> None:
+    for target, label in page.links:
+        if not label or not _is_new(ledger, label.encode(errors="replace"), _LABEL):
+            continue
+        if _only_spells(label, target, url):
+            continue
+        for clause in clauses_of(label):
+            core = noise.without(wording_of(clause)[0], echo)
+            found.labels += bool(core) and _is_new(ledger, b" " + core, _LABEL)
+
+
+def _only_spells(label: str, target: str, url: Url) -> bool:
+    """A label that repeats its own address says nothing, except in a listing of a folder."""
+    if not unquote(target).rstrip("/").endswith(label.rstrip("/")):
+        return False
+    try:
+        return not urljoin(url.text, target).startswith(url.origin + url.path.rstrip("/") + "/")
+    except ValueError:
+        return True
+
+
+def fingerprint(page: Page, tickers: Tickers) -> str:
+    """Equal for pages that differ in clocks and counters only."""
+    readings = (
+        wording + b"\0" + b"\0".join(readings)
+        for wording, readings in page.numbers.items()
+        if not tickers.ticks(wording)
+    )
+    labels = "\0".join([label for _, label in page.links]).encode(errors="replace")
+    parts = sum(map(crc32, [*page.clauses, *readings, *page.media]))
+    return blake2b(b"%d %s" % (parts, labels), digest_size=8).hexdigest()

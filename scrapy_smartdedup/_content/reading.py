@@ -1,0 +1,166 @@
+"""Reduce a response to what it says: clauses, numbers with their wording, links and pictures."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+from lxml import etree
+
+MAX_BYTES = 5_000_000  # of one body; what is longer is not read, and so is never dry
+MAX_CLAUSES = 50_000
+PICTURE = b"<"  # leads the wording of a picture's query
+FIELD = b"{"  # and of a JSON value
+
+_LINK = re.compile("\ue000([^\ue000-\ue005]*)\ue001([^\ue000-\ue005]*)\ue002")
+_PICTURE = re.compile("\ue003([^\ue000-\ue005]*)\ue002")
+_SCRIPT = re.compile("\ue005([^\ue000-\ue005]*)\ue002")
+_CACHE_BUSTER = re.compile(rb"(?<![^&])(?:(?:t|ts|_|r|rand|cb|nonce)=[^& ]*|\d{9,})&?")
+_PASSWORD_FIELD = "\ue004"
+_WIDE_STOPS = re.compile("[。，、；：！？（）「」“”«»·•|…→←]")
+_STOPS = b",.;:!?|\t\r\"()<>[]{}=&"
+_GAPS = bytes(b for b in range(128) if not chr(b).isalnum() and b not in _STOPS + b"\n\x01")
+_CUT = bytes.maketrans(_STOPS + _GAPS + b"\x01", b"\n" * len(_STOPS) + b" " * len(_GAPS) + b":")
+_JOINER = re.compile(rb"[-.,:/](?<=\d.)(?=\d)")  # inside a number, a date or a time
+_UUID = re.compile(rb"-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-(?=[0-9a-f]{12})")
+_HAS_DIGIT = re.compile(rb"\d").search
+_CODE_WORD = re.compile(rb"[a-z]+\d{1,6}").fullmatch
+_IS_PROSE = re.compile(r"[^\x21-\x7e]").search
+_JSON_START = re.compile(r"[=(,]\s*(?=[\[{])|^\s*(?=[\[{])")
+
+
+@dataclass
+class Page:
+    """Clauses are lower-case words in UTF-8, cut at punctuation, with their numbers taken out."""
+
+    clauses: set[bytes] = field(default_factory=set)
+    numbers: dict[bytes, list[bytes]] = field(default_factory=dict)  # by the wording around them
+    links: list[tuple[str, str]] = field(default_factory=list)  # target and label, as written
+    media: set[bytes] = field(default_factory=set)  # picture addresses, or a file's hash
+    asks_password: bool = False
+
+
+def clauses_of(text: str) -> list[bytes]:
+    text = text.lower()
+    if not text.isascii():
+        text = _WIDE_STOPS.sub("\n", text.replace("\u00a0", " "))
+    data = _JOINER.sub(b"\x01", _UUID.sub(b"0", text.encode(errors="replace"))).translate(_CUT)
+    return [b" ".join(words) for piece in data.split(b"\n") if (words := piece.split())]
+
+
+def wording_of(clause: bytes) -> tuple[bytes, list[bytes]]:
+    """The clause without its numbers and ids, and those."""
+    if not _HAS_DIGIT(clause):
+        return clause, []
+    words: list[bytes] = []
+    numbers: list[bytes] = []
+    for word in clause.split():
+        if word.isascii():
+            (numbers if _HAS_DIGIT(word) else words).append(word)
+        else:  # a script without spaces
+            words.append(re.sub(rb"\d[\d:]*", b"", word))
+            numbers += re.findall(rb"\d[\d:]*", word)
+    if len(numbers) > 2 and sum(1 for number in numbers if _CODE_WORD(number)) > 2:
+        return clause, []  # part numbers or the like, in a row: text, not a reading
+    return b" ".join(words), numbers
+
+
+def _add_text(page: Page, text: str) -> None:
+    before = b""
+    for clause in clauses_of(text)[:MAX_CLAUSES]:
+        if _HAS_DIGIT(clause):
+            clause, numbers = wording_of(clause)
+            if numbers:
+                page.numbers.setdefault(clause or before + b":", []).append(b" ".join(numbers))
+        if clause:
+            page.clauses.add(before := clause)
+
+
+def _leaves(data: Any) -> Iterator[tuple[str, Any]]:
+    stack = [("", data)]
+    while stack:
+        name, value = stack.pop()
+        if isinstance(value, dict):
+            stack += value.items()
+        elif isinstance(value, list):
+            stack += [(name, one) for one in value]
+        else:
+            yield name, value
+
+
+def _add_json(page: Page, data: Any) -> None:
+    lines = []
+    for name, value in _leaves(data):
+        if isinstance(value, str) and value.startswith(("/", "?", "http://", "https://")):
+            page.links.append((value, ""))
+        elif isinstance(value, str) and _IS_PROSE(value):
+            lines.append(value)
+        else:  # a lone word may be a token or a cursor, so it is judged as numbers are
+            reading = b" ".join(clauses_of(str(value)))
+            page.numbers.setdefault(FIELD + b" ".join(clauses_of(name)), []).append(reading)
+    _add_text(page, "\n".join(lines))
+
+
+def _add_script(page: Page, script: str) -> None:
+    """Data in a script is content only where it is JSON: code is full of one-time tokens."""
+    decoder = json.JSONDecoder()
+    position = 0
+    for _ in range(8):
+        if not (start := _JSON_START.search(script, position)):
+            return
+        try:
+            data, position = decoder.raw_decode(script, start.end())
+        except (ValueError, RecursionError):
+            position = start.end() + 1
+        else:
+            _add_json(page, data)
+
+
+@cache
+def _visible() -> etree.XSLT:
+    return etree.XSLT(etree.fromstring(Path(__file__).with_name("visible.xsl").read_bytes()))
+
+
+def read_markup(root: etree._Element) -> Page | None:
+    """Leaves the tree as it is. None if it is nested too deep to read."""
+    try:
+        text = str(_visible()(root))
+    except (etree.XSLTApplyError, UnicodeError):
+        return None
+    page = Page(asks_password=_PASSWORD_FIELD in text)
+    pieces = _LINK.split(text.replace(_PASSWORD_FIELD, ""))
+    page.links = list(zip(pieces[1::3], pieces[2::3], strict=True))
+    pieces = _PICTURE.split("\n".join(pieces[::3]))
+    for address in pieces[1::2]:
+        path, _, query = address.strip().encode(errors="replace").partition(b"?")
+        page.media.add(path)
+        if query := _CACHE_BUSTER.sub(b"", query):  # it may pick the picture, or count visits
+            page.numbers.setdefault(PICTURE + path, []).append(query)
+    pieces = _SCRIPT.split("\n".join(pieces[::2]))
+    _add_text(page, "\n".join(pieces[::2]))
+    for script in pieces[1::2]:
+        _add_script(page, script)
+    return page
+
+
+def read_text(text: str) -> Page:
+    page = Page()
+    try:
+        data = json.loads(text) if text.lstrip().startswith(("{", "[")) else None
+    except (ValueError, RecursionError):
+        data = None
+    if data is None:
+        _add_text(page, text)
+    else:
+        _add_json(page, data)
+    return page
+
+
+def read_binary(body: bytes) -> Page:
+    return Page(media={blake2b(body, digest_size=16).hexdigest().encode()})

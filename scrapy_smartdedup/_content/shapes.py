@@ -1,0 +1,97 @@
+"""The kinds of URL that one URL belongs to.
+
+A trait is written as a pattern that a person can read: `#` is a number, an id or a date, `*` is
+any text within one segment or value, `**` is any path, and `&**` allows any further parameters.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+from urllib.parse import unquote_plus
+
+from .._urls.canonical import Pairs, Url
+from .._urls.dates import DATE, undated
+
+MAX_PARAMETERS = 12  # that give traits; a URL with more is judged by these
+NUMBER = r"(?<![0-9A-Za-z])(?=[a-f]*\d)[0-9a-f]{7,64}(?![0-9A-Za-z])|\d+"
+_NUMBER = re.compile(f"(%[0-9A-F]{{2}})|{NUMBER}")
+_HAS_WORD = re.compile(r"[^\W\d_]{2}").search
+_NUMERIC = re.compile(r"(?:[-#.,:+TZ]|%2B)*").fullmatch
+_NAME_BREAK = re.compile(r"[/:?&=]")
+
+
+class Shape(NamedTuple):
+    tiers: tuple[tuple[str, ...], ...]  # traits, the most specific first
+    own: tuple[str, ...]  # those that say "more pages just like this one"
+    family: str  # the URL without its numbers: a walk stays within it
+    names: frozenset[str]
+    ids: frozenset[str]  # numbers and hashes that are no dates
+    is_dated: bool
+
+    @property
+    def traits(self) -> list[str]:
+        return [trait for tier in self.tiers for trait in tier]
+
+
+def masked(text: str) -> str:
+    return _NUMBER.sub(lambda match: match[1] or "#", text[:200].replace("*", "%2A"))
+
+
+def _query(pairs: Pairs, keep: str = "") -> str:
+    parts = {f"{name}={value if name == keep else '*'}" for name, value in pairs}
+    return "?" + "&".join(sorted(parts)) if parts else ""
+
+
+def shape_of(url: Url) -> Shape:
+    segments = [masked(segment) for segment in (url.path + url.route).split("/")[1:33]]
+    pairs = [(masked(name), masked(value)) for name, value in url.pairs[:MAX_PARAMETERS]]
+    pairs = [(name, "#" if value and _NUMERIC(value) else value) for name, value in pairs]
+    worded = sorted({(name, value) for name, value in pairs if value not in ("#", "")})
+    path, keys = "/" + "/".join(segments), _query(pairs)
+    slash = "/" if len(segments) > 1 and not segments[-1] else ""
+    *folders, leaf = segments[:-1] if slash else segments
+
+    family = path + ("?" + "&".join(map("=".join, worded)) if worded else "")
+    exact = path + ("?" + "&".join(sorted(set(map("=".join, pairs)))) if pairs else "")
+    folder = "".join(f"/{name}" for name in folders) + f"/*{slash}{keys}"
+    spaces = [f"/**/{name.partition(':')[0]}:**{keys}" for name in segments if ":" in name[1:]]
+    prefixes = ["/" + "/".join(folders[:n]) + f"/**{keys}" for n in range(len(folders), 0, -1)]
+    is_numbered = "#" in exact
+    tiers = [
+        [exact] if is_numbered else [],
+        [f"/**{_query(pairs, name)}" for name, _ in worded] if len(pairs) > 1 else [],
+        [path + keys] if pairs else [],
+        [f"/**/{leaf}{slash}{keys}"] if folders and "#" not in leaf else [],
+        spaces[:1],
+        [folder],
+        *([prefix] for prefix in prefixes[-4:]),
+        [f"/**?{name}={value}&**" for name, value in worded],
+        sorted({f"/**?{name}=*&**" for name, _ in pairs}),
+    ]
+    own = [exact] if is_numbered else []
+    if not is_numbered or "#" not in path:
+        own.append(path + keys if pairs else spaces[0] if spaces else folder)
+
+    plain = undated(url.target[:2000])
+    head, _, query = plain.partition("?")
+    values = [head, *(part.partition("=")[2] for part in query.split("&"))]
+    words = _NAME_BREAK.split(unquote_plus("/".join(values).replace(DATE, "/")).lower())
+    return Shape(
+        _distinct(tiers),
+        tuple(dict.fromkeys(own)),
+        family,
+        frozenset(word.replace(" ", "_") for word in words if _HAS_WORD(re.sub(NUMBER, "", word))),
+        frozenset(number[:7] for word in words for number in re.findall(NUMBER, word)),
+        DATE in plain,
+    )
+
+
+def _distinct(tiers: list[list[str]]) -> tuple[tuple[str, ...], ...]:
+    seen: set[str] = set()
+    kept = []
+    for tier in tiers:
+        if fresh := tuple(dict.fromkeys(trait for trait in tier if trait not in seen)):
+            kept.append(fresh)
+            seen.update(fresh)
+    return tuple(kept)

@@ -1,0 +1,73 @@
+"""Learn which numbers on a site are clocks, counters and request ids, by their wording."""
+
+from __future__ import annotations
+
+from zlib import crc32
+
+from . import noise
+from .ledger import Ledger, fact
+from .reading import Page
+
+FIRST_PAGES = 4  # on these every wording is followed; later, only one that has come up before
+_SEVERAL = 3
+_SETTLED = 12  # pages after which a wording's nature is taken as known
+_STEP = 100  # the most that a counter rises between two pages
+
+
+class Tickers:
+    """A wording ticks if it stands once on nearly every page, of more than one kind, and its
+    number looks or moves like a clock, a counter or an id.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    @staticmethod
+    def _name(wording: bytes) -> str:
+        return f"w{crc32(wording):x}"
+
+    def watch(self, page: Page, kind: str, echo: set[bytes]) -> None:
+        notes = self._ledger.notes
+        pages = notes.get("pages", 0) + 1
+        self._ledger.step("note", "pages", pages)
+        for wording, readings in page.numbers.items():
+            name = self._name(wording)
+            note = notes.get(name)
+            if note is None:
+                if pages > FIRST_PAGES and fact(wording.strip(b"{:")) not in self._ledger.facts:
+                    if wording[:1] != b"{":
+                        continue
+                note = [[], 0, 0, pages, ""]
+            kinds, shown, ticked, first, last = note
+            if len(kinds) >= _SEVERAL and shown >= _SETTLED:
+                continue
+            reading = readings[0].decode(errors="replace")[:64]
+            if len(readings) == 1 and reading != last:
+                ticked += _moves_like_a_ticker(wording, readings[0], last, echo)
+            if (mark := crc32(kind.encode(errors="replace")) >> 16) not in kinds:
+                kinds = [*kinds, mark][:_SEVERAL]
+            is_everywhere = first <= FIRST_PAGES and shown + 1 >= 0.6 * pages
+            ticks = is_everywhere and len(kinds) > 1 and ticked > 0.5 * shown
+            self._ledger.step("note", name, [kinds, shown + 1, ticked, first, reading])
+            if ticks != self.ticks(wording):
+                self._ledger.step("note", "t" + name, ticks)
+
+    def ticks(self, wording: bytes) -> bool:
+        return bool(self._ledger.notes.get("t" + self._name(wording)))
+
+    def can_be_news(self, wording: bytes, readings: list[bytes], level: int) -> bool:
+        """Whether a new number here is enough to make a page fruitful."""
+        if len(readings) == 1 and noise.sounds_like_counter(wording):
+            return False
+        note = self._ledger.notes.get(self._name(wording))
+        return level == 0 or note is None or len(note[0]) < _SEVERAL
+
+
+def _moves_like_a_ticker(wording: bytes, reading: bytes, last: str, echo: set[bytes]) -> bool:
+    if noise.sounds_like_counter(wording):
+        return True
+    if reading in echo:
+        return False
+    if not reading.isdigit() or len(reading) > 5:
+        return True
+    return last.isdigit() and abs(int(reading) - int(last)) <= _STEP and int(reading) > int(last) - 8

@@ -1,0 +1,1 @@
+"""One URL per route and parameter name: the `smart` and `strict` modes."""

@@ -1,0 +1,1 @@
+"""The `SMART_DEDUP_*` settings, read once and checked."""

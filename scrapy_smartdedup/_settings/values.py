@@ -1,0 +1,209 @@
+"""Readers for kinds of value. Each takes Python values, or the text that `-s` gives.
+
+A reader raises `ValueError` with what is allowed; the caller adds the setting's name.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+Reader = Callable[[Any], T]
+
+_UNITS = {
+    **dict.fromkeys(["", "s", "sec", "second", "seconds"], 1),
+    **dict.fromkeys(["m", "min", "minute", "minutes"], 60),
+    **dict.fromkeys(["h", "hour", "hours"], 3600),
+    **dict.fromkeys(["d", "day", "days"], 86_400),
+    **dict.fromkeys(["w", "week", "weeks"], 604_800),
+}
+_DURATION = re.compile(r"([0-9]{1,10}(?:\.[0-9]{1,9})?)? ?([a-z]*)")
+_RATE_FORMS = 'a count above zero per period, such as "30/60s", "5/s", "100/10m", "5000/1d"'
+
+
+class Rate(NamedTuple):
+    limit: int
+    seconds: float
+
+
+def decoded(value: Any) -> Any:
+    """The list or dict that a string spells in JSON, if it does."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def choice(*allowed: str) -> Reader[str]:
+    def read(value: Any) -> str:
+        if value not in allowed:
+            raise ValueError(f"one of {', '.join(allowed)}")
+        return str(value)
+
+    return read
+
+
+def boolean(value: Any) -> bool:
+    word = str(value).lower()
+    if word not in ("true", "false", "1", "0"):
+        raise ValueError("True or False")
+    return word in ("true", "1")
+
+
+def whole(least: int) -> Reader[int]:
+    def read(value: Any) -> int:
+        text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        if not re.fullmatch(r"[0-9]{1,18}", text) or int(text) < least:
+            raise ValueError(f"a whole number, {least} or more")
+        return int(text)
+
+    return read
+
+
+def fraction(value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not 0 < number < 1:
+        raise ValueError("a number between 0 and 1, such as 0.001")
+    return number
+
+
+def duration(value: Any) -> float:
+    text = str(value.total_seconds() if hasattr(value, "total_seconds") else value)
+    match = _DURATION.fullmatch(text.strip().lower())
+    if not match or not match[0] or match[2] not in _UNITS or float(match[1] or 1) <= 0:
+        raise ValueError('seconds above zero, or a time such as "90s", "15m", "12h", "7d"')
+    return float(match[1] or 1) * _UNITS[match[2]]
+
+
+def rate(value: Any) -> Rate:
+    count, _, period = str(value).partition("/")
+    try:
+        return Rate(whole(1)(count.strip()), duration(period))
+    except ValueError:
+        raise ValueError(_RATE_FORMS) from None
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError("a string")
+    return str(value)
+
+
+def words(value: Any) -> tuple[str, ...]:
+    value = decoded(value)
+    if isinstance(value, str):
+        value = [word.strip() for word in value.split(",") if word.strip()]
+    if not isinstance(value, Iterable) or not all(isinstance(word, str) for word in value):
+        raise ValueError("a list of strings")
+    return tuple(value)
+
+
+def extending(built_in: tuple[str, ...]) -> Reader[tuple[str, ...]]:
+    """A list adds to the built-in one, and "-name" takes from it; False or [] switches it off."""
+
+    def read(value: Any) -> tuple[str, ...]:
+        given = () if str(value).lower() in ("false", "0") else words(value)
+        names = (name for name in (*built_in, *given) if given and name[:1] != "-")
+        return tuple(name for name in names if f"-{name}" not in given)
+
+    return read
+
+
+def regex(value: Any) -> re.Pattern[str]:
+    try:
+        if isinstance(getattr(value, "pattern", value), str):
+            return re.compile(value)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"a valid regular expression ({error})") from None
+    raise ValueError("a regular expression, or a list of them")
+
+
+def regexes(value: Any) -> tuple[re.Pattern[str], ...]:
+    # A string is one regex: commas and brackets are part of its syntax.
+    listed = decoded(value)
+    if not isinstance(listed, list | tuple | set | frozenset):
+        return (regex(value),)
+    if isinstance(value, str) and not all(isinstance(one, str) for one in listed):
+        return (regex(value),)
+    return tuple(map(regex, listed))
+
+
+def keyed(read_key: Reader[Any], read: Reader[T], every: str) -> Reader[dict[Any, T | None]]:
+    """A dict, or one value that stands under the key `every`. None in a dict means "off"."""
+
+    def read_all(value: Any) -> dict[Any, T | None]:
+        value = decoded(value)
+        given = value if isinstance(value, Mapping) else {every: value}
+        return {read_key(k): None if one is None else read(one) for k, one in given.items()}
+
+    return read_all
+
+
+def by_domain(read: Reader[T]) -> Reader[dict[str, T | None]]:
+    def read_all(value: Any) -> dict[str, T | None]:
+        try:
+            return keyed(domain, read, "*")(value)
+        except ValueError as error:
+            raise ValueError(f'{error}, or a dict of those by domain, with "*" for the rest') from None
+
+    return read_all
+
+
+def domain(value: Any) -> str:
+    name = text(value).lower().strip(".")
+    if not re.fullmatch(r"\*|[\w.-]+|\[[0-9a-f:.]+\]", name):
+        raise ValueError("a host name with no scheme, port or path")
+    return name if name.isascii() else name.encode("idna").decode()
+
+
+def domains(value: Any) -> tuple[str, ...]:
+    return tuple(map(domain, words(value)))
+
+
+def counts(defaults: Mapping[str, int]) -> Reader[dict[str, int]]:
+    def read(value: Any) -> dict[str, int]:
+        value = decoded(value)
+        if not isinstance(value, Mapping) or not set(value) <= set(defaults):
+            raise ValueError(f"a dict with any of the keys {', '.join(defaults)}")
+        return {**defaults, **{name: whole(1)(count) for name, count in value.items()}}
+
+    return read
+
+
+def address(*schemes: str) -> Reader[str]:
+    def read(value: Any) -> str:
+        if not text(value).startswith(tuple(f"{scheme}://" for scheme in schemes)):
+            raise ValueError(f"a URL that starts with {', '.join(f'{s}://' for s in schemes)}")
+        return str(value)
+
+    return read
+
+
+def mirrors(value: Any) -> dict[str, str]:
+    """`{copy: main}`, or groups whose first member is the main one."""
+    value = decoded(value)
+    allowed = 'a dict such as {"www.example.org": "example.org"}, or lists of hosts, main first'
+    try:
+        if isinstance(value, Mapping):
+            pairs = list(value.items())
+        else:
+            groups = [value] if isinstance(value, str) or isinstance(value[0], str) else value
+            pairs = [(copy, group[0]) for group in map(words, groups) for copy in group[1:]]
+        found = {text(a).lower().rstrip("/"): text(b).lower().rstrip("/") for a, b in pairs}
+    except (TypeError, ValueError, LookupError):
+        if not value:
+            return {}
+        raise ValueError(allowed) from None
+    if not all(re.fullmatch(r"(https?://)?[^/\s]+", name) for name in (*found, *found.values())):
+        raise ValueError(allowed)
+    return found

@@ -1,0 +1,1 @@
+"""Limits on whole sites: quotas, rates, bans, the top list and alerts."""

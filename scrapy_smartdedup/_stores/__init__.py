@@ -1,0 +1,1 @@
+"""Where state lives: in memory, in SQLite or in Redis."""

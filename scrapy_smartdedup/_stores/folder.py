@@ -1,0 +1,98 @@
+"""A job in a folder, for one crawl at a time."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from .._errors import StoreError
+from .base import Store
+from .database import Database
+from .shape import checked
+from .sqlite_board import SqliteBoard
+from .sqlite_parts import SCHEMA, SqliteBloomSeen, SqliteFrontier, SqliteJournal, SqliteSeen
+
+STATE_FILE = "smartdedup.sqlite"
+BOARD_FILE = "smartdedup-board.sqlite"
+_LOCK_FILE = "smartdedup.lock"
+
+
+def _locked(folder: Path) -> FileLock:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / _LOCK_FILE, thread_local=False)
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise StoreError(f"{folder} is in use by a running crawl") from None
+    except OSError as error:
+        raise StoreError(f"cannot use the job folder {folder}: {error.strerror}") from None
+    return lock
+
+
+def _files(folder: Path) -> list[Path]:
+    names = (name + ending for name in (STATE_FILE, BOARD_FILE) for ending in ("", "-wal", "-shm"))
+    return [folder / name for name in names if (folder / name).exists()]
+
+
+def wipe_folder(folder: Path) -> None:
+    """Works on a damaged job too."""
+    if not _files(folder):
+        raise StoreError(f"{folder} holds no job")
+    lock = _locked(folder)
+    for file in _files(folder):
+        file.unlink()
+    lock.release()
+
+
+class FolderStore(Store):
+    board: SqliteBoard
+    frontier: SqliteFrontier
+    is_durable = True
+
+    def __init__(self, folder: Path, shape: Mapping[str, Any] | None) -> None:
+        """With no `shape`, only look in on the job: a crawl may be running it."""
+        self.name = str(folder)
+        self._folder = folder
+        if shape is None and not (folder / STATE_FILE).exists():
+            raise StoreError(f"{folder} holds no job")
+        self._lock = _locked(folder) if shape else None
+        try:
+            self._open(shape)
+        except StoreError:
+            self.close()
+            raise
+
+    def _open(self, shape: Mapping[str, Any] | None) -> None:
+        self._db = db = Database(self._folder / STATE_FILE, SCHEMA, check=shape is not None)
+        stored = db.value("SELECT shape FROM job")
+        if stored is None and shape:
+            db.write("INSERT INTO job VALUES (?)", [stored := json.dumps(shape)])
+        self.shape = checked(stored, shape, f"the job in {self.name}")
+        self.board = SqliteBoard(self._folder / BOARD_FILE, check=shape is not None)
+        if self.shape["seen"] == "bloom":
+            size = self.shape["bloom_capacity"], self.shape["bloom_error_rate"]
+            self.seen = SqliteBloomSeen(db, *size)
+        else:
+            self.seen = SqliteSeen(db)
+        self.frontier = SqliteFrontier(db, self.seen)
+        self.journal = SqliteJournal(db)
+        if shape:
+            self.frontier.return_leases()
+            db.commit()
+
+    def commit(self) -> None:
+        self._db.commit()
+
+    def close(self) -> None:
+        for part in (getattr(self, "_db", None), getattr(self, "board", None)):
+            if part:
+                part.close()
+        if self._lock:
+            self._lock.release()
+
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in _files(self._folder))

@@ -1,0 +1,17 @@
+-- ARGV: epoch, longest tick, lease seconds, the members in hand.
+-- The shard's clock runs only while workers reach it, so an outage ends no lease.
+local time = redis.call('TIME')
+local now = time[1] + time[2] / 1e6
+local since = now - (tonumber(redis.call('HGET', meta, 'beat')) or now)
+local running = clock() + math.max(0, math.min(since, tonumber(ARGV[2])))
+redis.call('HSET', meta, 'beat', string.format('%.3f', now), 'clock', string.format('%.3f', running))
+for i = 4, #ARGV do
+  if redis.call('HEXISTS', items, ARGV[i]) == 1 then
+    if redis.call('ZADD', leases, running + ARGV[3], ARGV[i]) == 1 then dequeue(ARGV[i]) end
+  end
+end
+for _, member in ipairs(redis.call('ZRANGEBYSCORE', leases, '-inf', running, 'LIMIT', 0, 1000)) do
+  redis.call('ZREM', leases, member)
+  enqueue(member)
+end
+return 1

@@ -1,0 +1,101 @@
+"""State that ends with the process."""
+
+from __future__ import annotations
+
+import heapq
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .._packed import PackedTable
+from .._urls.keys import KEY_BYTES
+from .base import Entry, Frontier, Seen, Store
+from .sqlite_board import SqliteBoard
+
+
+class MemorySeen(Seen):
+    def __init__(self) -> None:
+        self._keys = PackedTable(KEY_BYTES)
+        self._added: dict[bytes, float] = {}  # only of keys that can expire
+
+    def add(self, key: bytes, max_age: float | None = None) -> bool:
+        is_new = self._keys.put(key)
+        if max_age is None or self._added.get(key, 0) + max_age > time.time():
+            return is_new
+        self._added[key] = time.time()
+        return True
+
+    def __contains__(self, key: bytes) -> bool:
+        return key in self._keys
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+
+class MemoryFrontier(Frontier):
+    def __init__(self, seen: Seen) -> None:
+        self._seen = seen
+        self._lanes: dict[str, dict[bytes, Entry]] = {}
+        self._heaps: dict[str, list[bytes]] = {}  # may still name entries that were moved away
+        self._leased: dict[bytes, Entry] = {}
+
+    def push(self, entry: Entry, *, if_new: bool = False, max_age: float | None = None) -> bool:
+        if not self._seen.add(entry.key, max_age) and if_new:
+            return False
+        self._insert(entry)
+        return True
+
+    def _insert(self, entry: Entry) -> None:
+        self._lanes.setdefault(entry.lane, {})[entry.order] = entry
+        heapq.heappush(self._heaps.setdefault(entry.lane, []), entry.order)
+
+    def _remove(self, lane: str, order: bytes) -> Entry | None:
+        entry = self._lanes.get(lane, {}).pop(order, None)
+        if entry and not self._lanes[lane]:
+            del self._lanes[lane], self._heaps[lane]
+        return entry
+
+    def head(self, lane: str) -> bytes | None:
+        heap = self._heaps.get(lane)
+        while heap and heap[0] not in self._lanes[lane]:
+            heapq.heappop(heap)
+        return heap[0] if heap else None
+
+    def take(self, lane: str) -> Entry | None:
+        if entry := self._remove(lane, self.head(lane) or b""):
+            self._leased[entry.order] = entry
+        return entry
+
+    def finish(self, entry: Entry) -> None:
+        self._leased.pop(entry.order, None)
+
+    def move(self, entry: Entry, lane: str) -> None:
+        if found := self._leased.pop(entry.order, None) or self._remove(entry.lane, entry.order):
+            self._insert(found._replace(lane=lane))
+
+    def lanes(self, prefix: str = "") -> dict[str, int]:
+        return {lane: len(some) for lane, some in self._lanes.items() if lane.startswith(prefix)}
+
+    def scan(self, lane: str) -> Iterator[Entry]:
+        return iter(sorted(self._lanes.get(lane, {}).values(), key=lambda entry: entry.order))
+
+    def leased(self) -> int:
+        return len(self._leased)
+
+
+class MemoryStore(Store):
+    board: SqliteBoard
+
+    def __init__(self, shape: Mapping[str, Any]) -> None:
+        self.shape = shape
+        if shape.get("seen") == "bloom":
+            from .bloom import BloomSeen
+
+            self.seen = BloomSeen(shape["bloom_capacity"], shape["bloom_error_rate"])
+        else:
+            self.seen = MemorySeen()
+        self.frontier = MemoryFrontier(self.seen)
+        self.board = SqliteBoard(None)
+
+    def close(self) -> None:
+        self.board.close()

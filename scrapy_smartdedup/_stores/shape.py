@@ -1,0 +1,67 @@
+"""What a job's keys mean depends on the format and on some settings. Both are stored with it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from .._errors import StoreError
+from .._settings.config import PREFIX, Config
+from .._urls.aliases import SESSION_PARAMS, TRACKING_PARAMS
+
+FORMAT = 1
+
+
+def shape_of(config: Config, fingerprinter: str | None = None) -> dict[str, Any]:
+    is_bloom = config.seen == "bloom"
+    return {
+        "format": FORMAT,
+        "mode": config.mode,
+        "seen": config.seen,
+        "bloom_capacity": config.bloom_capacity if is_bloom else None,
+        "bloom_error_rate": config.bloom_error_rate if is_bloom else None,
+        # Only the user's changes, so that a longer built-in list will not shut out old jobs.
+        "tracking_params": sorted({*config.tracking_params} ^ {*TRACKING_PARAMS}),
+        "session_params": sorted({*config.session_params} ^ {*SESSION_PARAMS}),
+        "mirrors": dict(config.mirrors),
+        "default_documents": sorted(config.default_documents),
+        "fragment_routes": config.aliases().fragment_routes,
+        "dry_run": config.dry_run,
+        "fingerprinter": fingerprinter,
+    }
+
+
+def config_of(shape: Mapping[str, Any]) -> Config:
+    """Settings that give the keys of a stored job."""
+    return Config(
+        mode=shape["mode"],
+        tracking_params=tuple({*shape["tracking_params"]} ^ {*TRACKING_PARAMS}),
+        session_params=tuple({*shape["session_params"]} ^ {*SESSION_PARAMS}),
+        mirrors=shape["mirrors"],
+        default_documents=tuple(shape["default_documents"]),
+        fragment_routes=shape["fragment_routes"],
+    )
+
+
+def checked(stored: str | bytes, wanted: Mapping[str, Any] | None, where: str) -> dict[str, Any]:
+    """The stored shape, if this release can read it and the settings agree with it."""
+    try:
+        shape = dict(json.loads(stored))
+        version = int(shape["format"])
+    except (ValueError, TypeError, KeyError, RecursionError, OverflowError):
+        raise StoreError(f"{where} is damaged: its description cannot be read") from None
+    if version != FORMAT:
+        raise StoreError(
+            f"{where} has format {version}, and this release reads format {FORMAT}: "
+            "upgrade scrapy-smartdedup"
+        )
+    for name, value in (wanted or {}).items():
+        # A filter keeps the size it was made with, and grows as it must.
+        if shape.get(name) != value and not name.startswith("bloom_"):
+            setting = "REQUEST_FINGERPRINTER_CLASS" if name == "fingerprinter" else PREFIX + name
+            raise StoreError(
+                f"{where} was begun with {setting.upper()} giving {shape.get(name)!r}, not "
+                f"{value!r}. Set it back, start another job, or run `smartdedup reset`"
+            )
+    return shape

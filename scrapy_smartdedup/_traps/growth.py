@@ -1,0 +1,30 @@
+"""A chain of links in which each URL is the last one with something put in."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from os.path import commonprefix
+
+from .._urls.canonical import Url
+
+# A page that links to three folders on itself has 364 spellings by then.
+_LOOP_STEPS = 4
+
+
+def insertion(before: str, after: str) -> str:
+    """What `after` has in one place that `before` lacks, if they differ in no other way."""
+    if len(after) <= len(before):
+        return ""
+    if after.startswith(before):
+        return after[len(before) :]
+    at = len(commonprefix([before, after]))
+    return after[at : at + len(after) - len(before)] if after.endswith(before[at:]) else ""
+
+
+def growth_limit(parent: Url, child: Url, limits: Mapping[str, int]) -> int | None:
+    """How many empty steps may lie behind this link, if it is a step of growth."""
+    if not insertion(parent.text, child.text):
+        return None
+    names = [segment for segment in child.path.split("/") if segment and not segment.isdigit()]
+    is_loop = child.path != parent.path and len(names) - len(set(names)) >= 3
+    return min(_LOOP_STEPS, limits["growth_steps"]) if is_loop else limits["growth_steps"]

@@ -1,0 +1,1 @@
+"""What a URL is, however it is spelled."""

@@ -1,0 +1,46 @@
+"""One spelling for each percent escape. Stored keys rest on this, so it follows no dependency."""
+
+from __future__ import annotations
+
+import re
+import string
+
+_UNRESERVED = string.ascii_letters + string.digits + "-._~"
+
+
+class _Spelling:
+    """`literal` characters are never escaped; `reserved` ones mean something else when they are."""
+
+    def __init__(self, literal: str, reserved: str) -> None:
+        self._literal = frozenset(literal)
+        self._other = re.compile(f"%[0-9A-Fa-f]{{2}}|[^{re.escape(literal + reserved)}]")
+
+    def __call__(self, text: str) -> str:
+        return self._other.sub(self._respell, text)
+
+    def _respell(self, match: re.Match[str]) -> str:
+        found = match[0]
+        if len(found) == 3:
+            character = chr(int(found[1:], 16))
+            return character if character in self._literal else found.upper()
+        return "".join(f"%{byte:02X}" for byte in to_bytes(found))
+
+
+def to_bytes(text: str) -> bytes:
+    """UTF-8, where a byte that was read as a surrogate is that byte again."""
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogatepass")
+
+
+spell_path = _Spelling(_UNRESERVED, "/:@!$&'()*+,;=")
+_spell_query = _Spelling(_UNRESERVED + "/:@!$'()*,?", "+;=")
+
+
+def spell_name(name: str) -> str:
+    return _spell_query(name).replace("%20", "+")
+
+
+def spell_value(value: str) -> str:
+    return spell_name(value).replace("%3D", "=")

@@ -1,0 +1,14 @@
+"""The 64-bit key by which a request is known in every store."""
+
+from __future__ import annotations
+
+from hashlib import blake2b
+
+KEY_BYTES = 8
+
+
+def key_of(url: str, method: str = "GET", body: bytes = b"") -> bytes:
+    data = url.encode("utf-8", "surrogatepass")
+    if body or method != "GET":
+        data = b"%s %d %s%s" % (method.encode(errors="replace"), len(data), data, body)
+    return blake2b(data, digest_size=KEY_BYTES).digest()

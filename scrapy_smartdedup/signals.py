@@ -1,0 +1,7 @@
+"""Signals to connect to with `crawler.signals.connect`."""
+
+decision_made = object()
+"""A request was kept, dropped, parked or released. Arguments: `decision`, `request`, `spider`."""
+
+alert_raised = object()
+"""Something needs an operator. Arguments: `alert`, `spider`."""
