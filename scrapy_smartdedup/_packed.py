@@ -46,7 +46,9 @@ class PackedTable:
         bucket = self._buckets[index]
         if at >= 0:
             if value:
-                self._buckets[index] = bucket[: at + self._key] + value + bucket[at + self._record :]
+                self._buckets[index] = (
+                    bucket[: at + self._key] + value + bucket[at + self._record :]
+                )
             return False
         self._buckets[index] = bucket + key + value
         self._count += 1

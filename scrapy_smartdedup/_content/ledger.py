@@ -23,6 +23,7 @@ class Record(NamedTuple):
     streak: float = 0  # dry pages since the last good one
     tried: int = 0
     probes: int = 0
+    spared: int = 0  # pages that were worth having, though not for this trait's sake
 
 
 _UNTRIED = Record()
@@ -43,7 +44,8 @@ class Ledger:
         self.facts = PackedTable(4, values=True)
         self.records: Bounded[str, Record] = Bounded(MAX_RECORDS)
         self.notes: Bounded[str, Any] = Bounded(MAX_NOTES)
-        self.times_forgotten = 0
+        self.has_dry = False
+        self.changes = 0
         self._journalled = journalled
         self._new_facts = bytearray()
         self._steps: list[tuple[str, str, Any]] = []
@@ -61,33 +63,49 @@ class Ledger:
         if self._journalled:
             self._new_facts += key + _BYTES[value]
 
+    def learn_once(self, key: bytes) -> bool:
+        """Whether the fact is new."""
+        if key in self.facts:
+            return False
+        self.learn(key)
+        return True
+
+    def forget(self, note: str) -> None:
+        if note in self.notes:
+            self.step("note", note, None)
+
     def make_room(self) -> None:
         if len(self.facts) > MAX_FACTS:
             self.facts = PackedTable(4, values=True)
             self.records.clear()
-            self.times_forgotten += 1
 
     def step(self, kind: str, name: str, value: Any = None) -> None:
-        """`good`, `dry` (by a weight) or `probe` on a trait's record; or `note` a value."""
+        """`good`, `dry` (by a weight), `spared` or `probe` on a trait's record; or `note`."""
         self._apply(kind, name, value)
         if self._journalled:
             self._steps.append((kind, name, value))
 
     def _apply(self, kind: str, name: str, value: Any) -> None:
+        self.changes += 1
         if kind == "note":
-            self.notes.put(name, value)
+            if value is None:
+                self.notes.pop(name, None)
+            else:
+                self.notes.put(name, value)
             return
-        good, streak, tried, probes = self.record(name)
+        good, streak, tried, probes, spared = value if kind == "record" else self.record(name)
         if kind == "good":
-            self.records.put(name, Record(good + 1, 0, tried + 1, probes))
+            good, streak, tried = good + 1, 0, tried + 1
         elif kind == "dry":
-            self.records.put(name, Record(good, streak + value, tried + 1, probes))
+            streak, tried = streak + value, tried + 1
         elif kind == "probe":
-            self.records.put(name, Record(good, streak, tried, probes + 1))
-        elif kind == "record":
-            self.records.put(name, Record(*value))
-        else:
+            probes += 1
+        elif kind == "spared":
+            spared += 1
+        elif kind != "record":
             raise ValueError(f"unknown step {kind!r}")
+        self.has_dry |= streak > 0
+        self.records.put(name, Record(good, streak, tried, probes, spared))
 
     def drain(self) -> bytes | None:
         if not (self._steps or self._new_facts):

@@ -24,7 +24,9 @@ _COUNTER = re.compile(
     rb"visit|view|\bhits?\b|\breq|trace|\bray\b|generated|render|served|online|session|token|nonce"
     rb"|csrf|elapsed|took|time|clock|\bnow\b|count|cursor|next"
 )
-_ID = re.compile(rb"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}|(?=.*\d)(?=.*[a-z])[0-9a-z]{16,}").fullmatch
+_ID = re.compile(
+    rb"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}|(?=.*\d)(?=.*[a-z])[0-9a-z]{16,}"
+).fullmatch
 _WALL = re.compile(
     rb"\blog ?in|\bsign ?in|captcha|challenge|your browser|just a moment|access denied|human|robot"
 )

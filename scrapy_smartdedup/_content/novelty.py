@@ -3,37 +3,44 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from hashlib import blake2b
 from urllib.parse import unquote, urljoin
-from zlib import crc32
 
 from .._urls.canonical import Url
 from . import noise
 from .ledger import Ledger, fact
-from .reading import Page, clauses_of, wording_of
+from .reading import PICTURE, Page, clauses_of, wording_of
 from .tickers import Tickers
 
-RARE = 6  # a clause is a page's own text until this many equally plain pages have shown it
+RARE = 10  # a clause is a page's own text until this many equally plain pages have shown it
 _LABEL, _READING, _MEDIA = 1, 2, 3  # salts: a title that was a label is new as a heading
 
 
 @dataclass
 class Novelty:
     text: list[bytes] = field(default_factory=list)  # facts of the clauses that are new
-    rare: list[bytes] = field(default_factory=list)  # of those that few pages have shown
+    words: int = 0  # in those clauses
     labels: int = 0
     details: int = 0  # numbers and pictures that are news by themselves
     differences: int = 0  # those that only tell this page from its siblings
-    is_plainest: bool = False  # no plainer page has shown all of the rare clauses
+    rare: set[bytes] = field(default_factory=set)  # facts of old clauses that few pages have shown
+    own_words: int = 0  # in the rare clauses that no plainer page has shown
+    old_rows: int = 0  # numbers in lists and tables that were known
 
     @property
     def news(self) -> int:
         return len(self.text) + self.labels + self.details
 
+    @property
+    def is_mostly_old(self) -> bool:
+        """A little that is new beside much that is old, as in a diff or a filtered list."""
+        return 3 * (len(self.text) + self.details) <= len(self.rare) + self.old_rows
 
-def compare(
-    ledger: Ledger, tickers: Tickers, url: Url, page: Page, level: int, kind: str
-) -> Novelty:
+
+def _word_count(clause: bytes) -> int:
+    return clause.count(b" ") + 1 if clause.isascii() else max(len(clause) // 6, clause.count(b" "))
+
+
+def compare(ledger: Ledger, tickers: Tickers, url: Url, page: Page, level: int) -> Novelty:
     """Also teaches the ledger. `level` is how many parameters only vary the page."""
     found = Novelty()
     echo = noise.echo_of(url.target)
@@ -43,11 +50,16 @@ def compare(
         if tickers.ticks(wording):
             continue
         is_news = tickers.can_be_news(wording, readings, level)
+        core = noise.without(wording.rstrip(b":"), echo)
         for reading in readings:
-            if noise.without(reading, echo) and _is_new(ledger, wording + reading, _READING):
-                if is_news and not noise.is_id(reading) and not noise.is_date(wording, reading):
+            if wording[:1] != PICTURE and not noise.without(reading, echo):
+                continue
+            if not _is_new(ledger, core + reading, _READING):
+                found.old_rows += len(readings) > 2
+            elif not noise.is_date(wording, reading):
+                if is_news and not noise.is_id(reading):
                     found.details += 1
-                elif not noise.is_date(wording, reading):
+                else:
                     found.differences += 1
     for address in page.media:
         found.details += _is_new(ledger, address, _MEDIA)
@@ -55,11 +67,7 @@ def compare(
 
 
 def _is_new(ledger: Ledger, data: bytes, salt: int) -> bool:
-    key = fact(data, salt)
-    if key in ledger.facts:
-        return False
-    ledger.learn(key)
-    return True
+    return ledger.learn_once(fact(data, salt))
 
 
 def _compare_text(ledger: Ledger, page: Page, echo: set[bytes], level: int, found: Novelty) -> None:
@@ -80,10 +88,11 @@ def _compare_text(ledger: Ledger, page: Page, echo: set[bytes], level: int, foun
         if known is None:
             ledger.learn(key, once)
             found.text.append(key)
+            found.words += _word_count(clause)
         elif known & 15 < RARE:
-            found.rare.append(key)
+            found.rare.add(key)
             if level <= known >> 4:
-                found.is_plainest = True
+                found.own_words += _word_count(noise.without(clause, echo))
                 ledger.learn(key, known + 1 if level == known >> 4 else once)
 
 
@@ -106,15 +115,3 @@ def _only_spells(label: str, target: str, url: Url) -> bool:
         return not urljoin(url.text, target).startswith(url.origin + url.path.rstrip("/") + "/")
     except ValueError:
         return True
-
-
-def fingerprint(page: Page, tickers: Tickers) -> str:
-    """Equal for pages that differ in clocks and counters only."""
-    readings = (
-        wording + b"\0" + b"\0".join(readings)
-        for wording, readings in page.numbers.items()
-        if not tickers.ticks(wording)
-    )
-    labels = "\0".join([label for _, label in page.links]).encode(errors="replace")
-    parts = sum(map(crc32, [*page.clauses, *readings, *page.media]))
-    return blake2b(b"%d %s" % (parts, labels), digest_size=8).hexdigest()

@@ -15,6 +15,7 @@ from lxml import etree
 
 MAX_BYTES = 5_000_000  # of one body; what is longer is not read, and so is never dry
 MAX_CLAUSES = 50_000
+MAX_LINKS = 20_000
 PICTURE = b"<"  # leads the wording of a picture's query
 FIELD = b"{"  # and of a JSON value
 
@@ -24,7 +25,7 @@ _SCRIPT = re.compile("\ue005([^\ue000-\ue005]*)\ue002")
 _CACHE_BUSTER = re.compile(rb"(?<![^&])(?:(?:t|ts|_|r|rand|cb|nonce)=[^& ]*|\d{9,})&?")
 _PASSWORD_FIELD = "\ue004"
 _WIDE_STOPS = re.compile("[。，、；：！？（）「」“”«»·•|…→←]")
-_STOPS = b",.;:!?|\t\r\"()<>[]{}=&"
+_STOPS = b',.;:!?|\t\r"()<>[]{}=&'
 _GAPS = bytes(b for b in range(128) if not chr(b).isalnum() and b not in _STOPS + b"\n\x01")
 _CUT = bytes.maketrans(_STOPS + _GAPS + b"\x01", b"\n" * len(_STOPS) + b" " * len(_GAPS) + b":")
 _JOINER = re.compile(rb"[-.,:/](?<=\d.)(?=\d)")  # inside a number, a date or a time
@@ -44,6 +45,7 @@ class Page:
     links: list[tuple[str, str]] = field(default_factory=list)  # target and label, as written
     media: set[bytes] = field(default_factory=set)  # picture addresses, or a file's hash
     asks_password: bool = False
+    is_cut_short: bool = False
 
 
 def clauses_of(text: str) -> list[bytes]:
@@ -71,9 +73,18 @@ def wording_of(clause: bytes) -> tuple[bytes, list[bytes]]:
     return b" ".join(words), numbers
 
 
+def _cut_short(page: Page, rest: bytes) -> None:
+    """What is not read counts as one file, so that it cannot pass for dry."""
+    page.is_cut_short = True
+    page.media |= read_binary(rest).media
+
+
 def _add_text(page: Page, text: str) -> None:
     before = b""
-    for clause in clauses_of(text)[:MAX_CLAUSES]:
+    clauses = clauses_of(text)
+    if len(clauses) > MAX_CLAUSES:
+        _cut_short(page, b"\n".join(clauses[MAX_CLAUSES:]))
+    for clause in clauses[:MAX_CLAUSES]:
         if _HAS_DIGIT(clause):
             clause, numbers = wording_of(clause)
             if numbers:
@@ -136,6 +147,9 @@ def read_markup(root: etree._Element) -> Page | None:
     page = Page(asks_password=_PASSWORD_FIELD in text)
     pieces = _LINK.split(text.replace(_PASSWORD_FIELD, ""))
     page.links = list(zip(pieces[1::3], pieces[2::3], strict=True))
+    if len(page.links) > MAX_LINKS:
+        _cut_short(page, repr(page.links[MAX_LINKS:]).encode(errors="replace"))
+        del page.links[MAX_LINKS:]
     pieces = _PICTURE.split("\n".join(pieces[::3]))
     for address in pieces[1::2]:
         path, _, query = address.strip().encode(errors="replace").partition(b"?")

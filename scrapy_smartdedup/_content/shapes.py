@@ -25,9 +25,10 @@ class Shape(NamedTuple):
     tiers: tuple[tuple[str, ...], ...]  # traits, the most specific first
     own: tuple[str, ...]  # those that say "more pages just like this one"
     family: str  # the URL without its numbers: a walk stays within it
+    walk: str  # the name of the record of such walks
     names: frozenset[str]
-    ids: frozenset[str]  # numbers and hashes that are no dates
-    is_dated: bool
+    ids: frozenset[str]  # numbers that are no dates
+    date: tuple[str, ...]  # its numbers, if a date is among them
 
     @property
     def traits(self) -> list[str]:
@@ -47,22 +48,24 @@ def shape_of(url: Url) -> Shape:
     segments = [masked(segment) for segment in (url.path + url.route).split("/")[1:33]]
     pairs = [(masked(name), masked(value)) for name, value in url.pairs[:MAX_PARAMETERS]]
     pairs = [(name, "#" if value and _NUMERIC(value) else value) for name, value in pairs]
-    worded = sorted({(name, value) for name, value in pairs if value not in ("#", "")})
+    worded = sorted({(name, value) for name, value in pairs if value != "#"})
     path, keys = "/" + "/".join(segments), _query(pairs)
     slash = "/" if len(segments) > 1 and not segments[-1] else ""
     *folders, leaf = segments[:-1] if slash else segments
 
-    family = path + ("?" + "&".join(map("=".join, worded)) if worded else "")
+    family = path + "".join(f"&{name}={value}" for name, value in worded if value)
     exact = path + ("?" + "&".join(sorted(set(map("=".join, pairs)))) if pairs else "")
     folder = "".join(f"/{name}" for name in folders) + f"/*{slash}{keys}"
     spaces = [f"/**/{name.partition(':')[0]}:**{keys}" for name in segments if ":" in name[1:]]
     prefixes = ["/" + "/".join(folders[:n]) + f"/**{keys}" for n in range(len(folders), 0, -1)]
+    in_space = any(":" in name for name in folders)
     is_numbered = "#" in exact
     tiers = [
         [exact] if is_numbered else [],
         [f"/**{_query(pairs, name)}" for name, _ in worded] if len(pairs) > 1 else [],
         [path + keys] if pairs else [],
         [f"/**/{leaf}{slash}{keys}"] if folders and "#" not in leaf else [],
+        [folder] if in_space else [],
         spaces[:1],
         [folder],
         *([prefix] for prefix in prefixes[-4:]),
@@ -71,19 +74,23 @@ def shape_of(url: Url) -> Shape:
     ]
     own = [exact] if is_numbered else []
     if not is_numbered or "#" not in path:
-        own.append(path + keys if pairs else spaces[0] if spaces else folder)
+        own.append(path + keys if pairs else spaces[0] if spaces and not in_space else folder)
 
     plain = undated(url.target[:2000])
     head, _, query = plain.partition("?")
     values = [head, *(part.partition("=")[2] for part in query.split("&"))]
     words = _NAME_BREAK.split(unquote_plus("/".join(values).replace(DATE, "/")).lower())
+    numbers = [number for word in words for number in re.findall(NUMBER, word)]
     return Shape(
         _distinct(tiers),
         tuple(dict.fromkeys(own)),
         family,
-        frozenset(word.replace(" ", "_") for word in words if _HAS_WORD(re.sub(NUMBER, "", word))),
-        frozenset(number[:7] for word in words for number in re.findall(NUMBER, word)),
-        DATE in plain,
+        f"walk {family if DATE in plain else exact}",
+        frozenset(word.replace(" ", "_") for word in words if _HAS_WORD(re.sub(NUMBER, "", word)))
+        # A hash names one thing all over a site, in its short spelling and its long one.
+        | {number[:7] for number in numbers if not number.isdigit()},
+        frozenset(number for number in numbers if number.isdigit()),
+        tuple(re.findall(r"\d+", url.target[:2000])) if DATE in plain else (),
     )
 
 

@@ -6,7 +6,7 @@ from zlib import crc32
 
 from . import noise
 from .ledger import Ledger, fact
-from .reading import Page
+from .reading import FIELD, Page
 
 FIRST_PAGES = 4  # on these every wording is followed; later, only one that has come up before
 _SEVERAL = 3
@@ -26,7 +26,9 @@ class Tickers:
     def _name(wording: bytes) -> str:
         return f"w{crc32(wording):x}"
 
-    def watch(self, page: Page, kind: str, echo: set[bytes]) -> None:
+    def watch(self, page: Page, kind: str, echo: set[bytes]) -> bool:
+        """Whether any wording has begun or ceased to tick."""
+        has_changed = False
         notes = self._ledger.notes
         pages = notes.get("pages", 0) + 1
         self._ledger.step("note", "pages", pages)
@@ -34,9 +36,9 @@ class Tickers:
             name = self._name(wording)
             note = notes.get(name)
             if note is None:
-                if pages > FIRST_PAGES and fact(wording.strip(b"{:")) not in self._ledger.facts:
-                    if wording[:1] != b"{":
-                        continue
+                is_known = wording[:1] == FIELD or fact(wording.rstrip(b":")) in self._ledger.facts
+                if pages > FIRST_PAGES and not is_known:
+                    continue
                 note = [[], 0, 0, pages, ""]
             kinds, shown, ticked, first, last = note
             if len(kinds) >= _SEVERAL and shown >= _SETTLED:
@@ -51,6 +53,8 @@ class Tickers:
             self._ledger.step("note", name, [kinds, shown + 1, ticked, first, reading])
             if ticks != self.ticks(wording):
                 self._ledger.step("note", "t" + name, ticks)
+                has_changed = True
+        return has_changed
 
     def ticks(self, wording: bytes) -> bool:
         return bool(self._ledger.notes.get("t" + self._name(wording)))
@@ -59,6 +63,8 @@ class Tickers:
         """Whether a new number here is enough to make a page fruitful."""
         if len(readings) == 1 and noise.sounds_like_counter(wording):
             return False
+        if level and wording.endswith(b":") and wording.count(b" ") > 3:
+            return False  # a bare number after a sentence numbers a line
         note = self._ledger.notes.get(self._name(wording))
         return level == 0 or note is None or len(note[0]) < _SEVERAL
 
@@ -70,4 +76,6 @@ def _moves_like_a_ticker(wording: bytes, reading: bytes, last: str, echo: set[by
         return False
     if not reading.isdigit() or len(reading) > 5:
         return True
-    return last.isdigit() and abs(int(reading) - int(last)) <= _STEP and int(reading) > int(last) - 8
+    return (
+        last.isdigit() and abs(int(reading) - int(last)) <= _STEP and int(reading) > int(last) - 8
+    )

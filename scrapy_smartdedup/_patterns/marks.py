@@ -105,4 +105,8 @@ def segment_mark(segment: str, strict: bool = False) -> Mark | None:
 def marked_name(name: str) -> str:
     if len(name) >= LONG_NAME and (len(name) > 4 * LONG_NAME or _is_random(name) or _HEX(name)):
         return "{long}"
-    return "{long}" if len(name) >= LONG_NAME and name.isalpha() and name.islower() else _DIGITS.sub("{number}", unquote(name))
+    return (
+        "{long}"
+        if len(name) >= LONG_NAME and name.isalpha() and name.islower()
+        else _DIGITS.sub("{number}", unquote(name))
+    )

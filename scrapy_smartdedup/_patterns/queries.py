@@ -79,7 +79,11 @@ class Queries:
                 else:
                     # One of a few choices, such as a sort order: each is kept once on the site.
                     is_first = given not in self._place(name).names
-                    is_news |= self._count(self._place(name), name, given) and is_first and not self._strict
+                    is_news |= (
+                        self._count(self._place(name), name, given)
+                        and is_first
+                        and not self._strict
+                    )
                     mark = FIX_PARAM
             others.append(name if mark == FIX_PARAM else f"{name}={mark or ''}")
             shown.append(f"{name}={mark or ''}")

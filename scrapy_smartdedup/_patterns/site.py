@@ -46,7 +46,9 @@ class SiteRoutes:
 
     @property
     def size(self) -> int:
-        return 2500 + 700 * self._paths.nodes + 200 * self._queries.facts + 100 * len(self._vocabulary)
+        return (
+            2500 + 700 * self._paths.nodes + 200 * self._queries.facts + 100 * len(self._vocabulary)
+        )
 
     def drain(self) -> bytes | None:
         if not self._kept:

@@ -107,18 +107,21 @@ class Config:
         for setting in fields(cls):
             name = PREFIX + setting.name.upper()
             value = settings.get(name)
-            if value is None or value == "":
-                continue
-            try:
-                given[setting.name] = setting.metadata["read"](value)
-            except ValueError as error:
-                got = "" if setting.name in _SECRET else f"; got {value!r}"
-                raise SettingError(f"{name} must be {error}{got}") from None
+            if value is not None and value != "":
+                read, is_secret = setting.metadata["read"], setting.name in _SECRET
+                given[setting.name] = v.named(name, read, value, is_secret=is_secret)
         return cls(**given)
 
     @property
     def uses_patterns(self) -> bool:
         return self.mode in ("smart", "strict")
+
+    def max_age(self, url: str) -> float | None:
+        """The first regex that matches decides, and "*" comes last."""
+        for regex, age in sorted(self.revisit_after.items(), key=lambda rule: not rule[0].pattern):
+            if regex.search(url):
+                return age
+        return None
 
     def aliases(self) -> Aliases:
         routes = self.uses_patterns if self.fragment_routes is None else self.fragment_routes

@@ -1,6 +1,6 @@
 """Readers for kinds of value. Each takes Python values, or the text that `-s` gives.
 
-A reader raises `ValueError` with what is allowed; the caller adds the setting's name.
+A reader raises `ValueError` with what is allowed; `named` adds the setting's name.
 """
 
 from __future__ import annotations
@@ -11,6 +11,8 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
+
+from .._errors import SettingError
 
 T = TypeVar("T")
 Reader = Callable[[Any], T]
@@ -29,6 +31,14 @@ _RATE_FORMS = 'a count above zero per period, such as "30/60s", "5/s", "100/10m"
 class Rate(NamedTuple):
     limit: int
     seconds: float
+
+
+def named(name: str, read: Reader[T], value: Any, *, is_secret: bool = False) -> T:
+    try:
+        return read(value)
+    except ValueError as error:
+        got = "" if is_secret else f"; got {value!r}"
+        raise SettingError(f"{name} must be {error}{got}") from None
 
 
 def decoded(value: Any) -> Any:
@@ -154,7 +164,9 @@ def by_domain(read: Reader[T]) -> Reader[dict[str, T | None]]:
         try:
             return keyed(domain, read, "*")(value)
         except ValueError as error:
-            raise ValueError(f'{error}, or a dict of those by domain, with "*" for the rest') from None
+            raise ValueError(
+                f'{error}, or a dict of those by domain, with "*" for the rest'
+            ) from None
 
     return read_all
 

@@ -50,7 +50,9 @@ def send_mail(config: Config, alert: Alert) -> None:
     if server.scheme == "smtps":
         smtp = partial(smtplib.SMTP_SSL, context=tls)  # type: ignore[assignment]
     default_port = {"smtp": 25, "smtps": 465}.get(server.scheme, 587)
-    with smtp(host, server.port or default_port, local_hostname="localhost", timeout=TIMEOUT) as link:
+    with smtp(
+        host, server.port or default_port, local_hostname="localhost", timeout=TIMEOUT
+    ) as link:
         # A password never travels in the clear.
         if server.scheme == "smtp+starttls" or (server.scheme == "smtp" and server.username):
             link.starttls(context=tls)
@@ -78,7 +80,9 @@ class Couriers:
     def __init__(self, config: Config) -> None:
         self._couriers = []
         if config.alert_webhook:
-            self._couriers.append(_Courier("webhook", partial(post_to_webhook, config.alert_webhook)))
+            self._couriers.append(
+                _Courier("webhook", partial(post_to_webhook, config.alert_webhook))
+            )
         if config.alert_smtp:
             self._couriers.append(_Courier("mail", partial(send_mail, config)))
 

@@ -44,7 +44,9 @@ class Quotas:
             number, gone = divmod(time.time(), period.seconds)
             left = period.seconds - gone
             account = f"{site} {period.seconds:g}s {number:.0f}"
-            if site not in self._full and not self._board.charge(account, token, period.limit, left + 60):
+            if site not in self._full and not self._board.charge(
+                account, token, period.limit, left + 60
+            ):
                 return Refusal(period.limit, left)
         if (limit := for_site(self._totals, site)) is not None:
             total = self._board.charge(site, token, limit)

@@ -79,6 +79,8 @@ def _append(path: Path, rows: list[dict[str, Any]]) -> None:
     try:
         with closing(sqlite3.connect(path)) as db, db:
             db.execute("CREATE TABLE IF NOT EXISTS top_v1 (hour, key, requests, bytes, skips)")
-            db.executemany("INSERT INTO top_v1 VALUES (:hour, :key, :requests, :bytes, :skips)", rows)
+            db.executemany(
+                "INSERT INTO top_v1 VALUES (:hour, :key, :requests, :bytes, :skips)", rows
+            )
     except sqlite3.Error as error:
         raise OSError(f"{path}: {error}") from None

@@ -110,7 +110,9 @@ class Board(ABC):
         """
 
     @abstractmethod
-    def charge(self, account: str, token: bytes, limit: int, ttl: float | None = None) -> int | None:
+    def charge(
+        self, account: str, token: bytes, limit: int, ttl: float | None = None
+    ) -> int | None:
         """The new total, or None if the account is full. A token is only ever charged once."""
 
     @abstractmethod
@@ -161,5 +163,5 @@ class Store:
         """Bytes in use."""
         return None
 
-    def wipe(self) -> None:
-        """Delete the job."""
+    def empty(self) -> None:
+        """Forget all that the job has seen, queued and learned, and stay open."""

@@ -38,7 +38,9 @@ class Database:
         if check and (finding := self.value("PRAGMA quick_check(1)")) != "ok":
             raise self._fail(f"it is damaged ({' '.join(finding.split())})")
         if version < FORMAT:
-            if self.value("SELECT count(*) FROM sqlite_master") and not self.value("PRAGMA user_version"):
+            if self.value("SELECT count(*) FROM sqlite_master") and not self.value(
+                "PRAGMA user_version"
+            ):
                 raise self._fail("it is some other program's database")
             self.run("PRAGMA journal_mode = WAL")
             for statement in schema.split(";"):

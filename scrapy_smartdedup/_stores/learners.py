@@ -45,7 +45,9 @@ class _Slot(Generic[L]):
 class Learners(Generic[L]):
     """The site used longest ago goes first. With a journal it comes back when it is needed."""
 
-    def __init__(self, make: Callable[[str], L], journal: Journal | None, limit: int = MAX_BYTES) -> None:
+    def __init__(
+        self, make: Callable[[str], L], journal: Journal | None, limit: int = MAX_BYTES
+    ) -> None:
         self._make = make
         self._journal = journal
         self._limit = limit

@@ -21,7 +21,9 @@ class RedisBoard(Board):
         moved, ahead = self._run("advance", key, step * 1e6, tolerance * 1e6)
         return bool(moved), ahead / 1e6
 
-    def charge(self, account: str, token: bytes, limit: int, ttl: float | None = None) -> int | None:
+    def charge(
+        self, account: str, token: bytes, limit: int, ttl: float | None = None
+    ) -> int | None:
         total = self._run("charge", account, token, limit, milliseconds(ttl))
         return None if total < 0 else int(total)
 
@@ -53,7 +55,9 @@ class RedisBoard(Board):
 
     def top(self, table: str, size: int) -> dict[str, int]:
         link = self._link
-        rows = link.call(link.client.zrevrange, link.key("tally", table), 0, size - 1, withscores=True)
+        rows = link.call(
+            link.client.zrevrange, link.key("tally", table), 0, size - 1, withscores=True
+        )
         return {name.decode(): int(count) for name, count in rows}
 
     def drop_tally(self, table: str) -> None:

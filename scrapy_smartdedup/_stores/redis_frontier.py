@@ -34,7 +34,9 @@ class RedisFrontier(Frontier):
         self._lease = lease
         self._worker = f"w:{uuid.uuid4().hex[:12]}"
         kept = max(KEPT // len(link.shards), 1000)
-        self._outboxes = [Outbox(link, n, kind, self._worker, kept) for n in range(len(link.shards))]
+        self._outboxes = [
+            Outbox(link, n, kind, self._worker, kept) for n in range(len(link.shards))
+        ]
         self._heads: dict[str, dict[int, bytes]] = {}  # by lane and shard, as last heard
         self._surveyed: list[int] = []
         self._in_hand: dict[bytes, int] = {}
@@ -104,7 +106,9 @@ class RedisFrontier(Frontier):
 
     def _survey(self, *prefix: str) -> list[list[Any]]:
         self.flush()
-        surveys = [self._run("survey", n, self._worker, *prefix) for n in range(len(self._outboxes))]
+        surveys = [
+            self._run("survey", n, self._worker, *prefix) for n in range(len(self._outboxes))
+        ]
         for outbox, survey in zip(self._outboxes, surveys, strict=True):
             outbox.done = survey[2]
         return self._survey(*prefix) if any(box.is_behind for box in self._outboxes) else surveys

@@ -41,7 +41,9 @@ class Outbox:
                     "its data. Pages may be missing. Give Redis `appendonly yes`"
                 )
             head = self._link.epoch, self._worker, self.done + 1
-            self.done, result = self._link.script(self._parts, self._keys, *head, *self._writes[-back])
+            self.done, result = self._link.script(
+                self._parts, self._keys, *head, *self._writes[-back]
+            )
         while len(self._writes) > self._kept:
             self._writes.popleft()
         return bool(result)

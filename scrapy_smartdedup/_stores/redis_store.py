@@ -108,5 +108,12 @@ class RedisStore(Store):
             return sum(usage(key, samples=200) or 0 for key in _keys_of(self.link))
         return None
 
-    def wipe(self) -> None:
-        wipe_job(self.link)
+    def empty(self) -> None:
+        link = self.link
+        for key in _keys_of(link) - {
+            f"{link.prefix}job".encode(),
+            *(keys[0] for keys in link.shards),
+        }:
+            link.call(link.client.unlink, key)
+        for keys in link.shards:
+            link.call(link.client.hdel, keys[0], "seen", "buckets", "layers")

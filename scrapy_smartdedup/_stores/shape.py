@@ -32,16 +32,16 @@ def shape_of(config: Config, fingerprinter: str | None = None) -> dict[str, Any]
     }
 
 
-def config_of(shape: Mapping[str, Any]) -> Config:
-    """Settings that give the keys of a stored job."""
-    return Config(
-        mode=shape["mode"],
-        tracking_params=tuple({*shape["tracking_params"]} ^ {*TRACKING_PARAMS}),
-        session_params=tuple({*shape["session_params"]} ^ {*SESSION_PARAMS}),
-        mirrors=shape["mirrors"],
-        default_documents=tuple(shape["default_documents"]),
-        fragment_routes=shape["fragment_routes"],
-    )
+def settings_of(shape: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of a `Config` that give the keys of a stored job."""
+    return {
+        "mode": shape["mode"],
+        "tracking_params": tuple({*shape["tracking_params"]} ^ {*TRACKING_PARAMS}),
+        "session_params": tuple({*shape["session_params"]} ^ {*SESSION_PARAMS}),
+        "mirrors": shape["mirrors"],
+        "default_documents": tuple(shape["default_documents"]),
+        "fragment_routes": shape["fragment_routes"],
+    }
 
 
 def checked(stored: str | bytes, wanted: Mapping[str, Any] | None, where: str) -> dict[str, Any]:

@@ -58,10 +58,14 @@ class SqliteBoard(Board):
             self._set("funnel", key, now + ahead + step, now, ahead + step)
             return True, ahead + step
 
-    def charge(self, account: str, token: bytes, limit: int, ttl: float | None = None) -> int | None:
+    def charge(
+        self, account: str, token: bytes, limit: int, ttl: float | None = None
+    ) -> int | None:
         with self._step() as now:
             total = self.charged(account)
-            if self._db.run("SELECT 1 FROM charges WHERE account = ? AND token = ?", [account, token]):
+            if self._db.run(
+                "SELECT 1 FROM charges WHERE account = ? AND token = ?", [account, token]
+            ):
                 return total
             if total >= limit:
                 return None
@@ -92,7 +96,9 @@ class SqliteBoard(Board):
         with self._lock:
             now = time.time()
             sql = f"SELECT name, value, until - ? FROM posts WHERE board = ? AND {_LIVE}"
-            return {name: (value, left) for name, value, left in self._db.run(sql, [now, table, now])}
+            return {
+                name: (value, left) for name, value, left in self._db.run(sql, [now, table, now])
+            }
 
     def tally(self, table: str, counts: Mapping[str, int], ttl: float | None) -> dict[str, int]:
         with self._step() as now:

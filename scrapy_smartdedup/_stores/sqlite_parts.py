@@ -128,7 +128,9 @@ class SqliteFrontier(Frontier):
         self._db.write(f"UPDATE queue SET leased = 0, lane = ? WHERE {_ENTRY}", [lane, *entry[:2]])
 
     def lanes(self, prefix: str = "") -> dict[str, int]:
-        sql = "SELECT lane, count(*) FROM queue WHERE leased = 0 AND lane BETWEEN ? AND ? GROUP BY 1"
+        sql = (
+            "SELECT lane, count(*) FROM queue WHERE leased = 0 AND lane BETWEEN ? AND ? GROUP BY 1"
+        )
         return dict(self._db.run(sql, [prefix, prefix + "\U0010ffff"]))
 
     def scan(self, lane: str) -> Iterator[Entry]:

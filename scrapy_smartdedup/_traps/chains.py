@@ -94,7 +94,9 @@ def _statements(url: Url, page: Page, rule: str) -> Iterator[tuple[bytes, ...]]:
     """Each thing that the page says, in its spellings with and without echoes of the URL."""
     echo = noise.echo_of(url.target)
     # The name of a month in another language is known by the year beside it.
-    texts = {c for c in page.clauses if not any(noise.is_date(c, n) for n in page.numbers.get(c, ()))}
+    texts = {
+        c for c in page.clauses if not any(noise.is_date(c, n) for n in page.numbers.get(c, ()))
+    }
     texts |= {clause for clause in page.clauses if clause.count(b" ") > 2}
     for target, label in page.links:
         try:

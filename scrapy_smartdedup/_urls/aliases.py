@@ -53,7 +53,9 @@ class Aliases:
 
     def plain_path(self, path: str) -> str:
         if self.sessions and ";" in path:
-            path = _PATH_PARAMETER.sub(lambda m: "" if self._names_session(*m.groups()) else m[0], path)
+            path = _PATH_PARAMETER.sub(
+                lambda m: "" if self._names_session(*m.groups()) else m[0], path
+            )
         if self.sessions and "/(" in path:
             path = _COOKIELESS.sub("", path) or "/"
         folder, _, leaf = path.rpartition("/")

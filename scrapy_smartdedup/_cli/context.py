@@ -1,0 +1,167 @@
+"""What the commands share: their options, the project's settings, the job, and tables."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from .._errors import SettingError
+from .._settings.config import Config, misspellings
+from .._stores.base import Store
+from .._urls.display import printable
+
+
+class Commands:
+    def __init__(self, parser: argparse.ArgumentParser, program: str) -> None:
+        self._program = program
+        self._commands = parser.add_subparsers(
+            title="commands",
+            metavar="COMMAND",
+            required=True,
+            parser_class=argparse.ArgumentParser,
+            prog=program,
+        )
+
+    def add(
+        self,
+        name: str,
+        handler: Callable[[Context], int | None],
+        example: str,
+        *,
+        table: bool = True,
+        job: bool = False,
+    ) -> argparse.ArgumentParser:
+        summary = (handler.__doc__ or "").strip()
+        epilog = f"example: {self._program} {name} {example}"
+        parser: argparse.ArgumentParser = self._commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=epilog,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        parser.set_defaults(handler=handler)
+        parser.add_argument(
+            "-s",
+            "--set",
+            dest="overrides",
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help="a setting, as for `scrapy crawl`",
+        )
+        if table:
+            parser.add_argument("--json", action="store_true", help="print JSON")
+        if job:
+            parser.add_argument(
+                "--store",
+                metavar="WHERE",
+                help="a job folder or a Redis URL (default: the project's)",
+            )
+            parser.add_argument(
+                "--job", help="which job in Redis: the spider's name or SMART_DEDUP_REDIS_PREFIX"
+            )
+        return parser
+
+
+def _project_settings() -> Mapping[Any, Any]:
+    folder = Path.cwd()
+    is_inside = any((parent / "scrapy.cfg").is_file() for parent in (folder, *folder.parents))
+    if not (is_inside or os.environ.get("SCRAPY_SETTINGS_MODULE")):
+        return {}
+    from scrapy.utils.project import get_project_settings
+
+    try:
+        return get_project_settings()
+    except ImportError as error:
+        raise SettingError(f"the project's settings cannot be loaded: {error}") from None
+
+
+class Context:
+    def __init__(self, options: argparse.Namespace, settings: Mapping[Any, Any] | None) -> None:
+        self.options = options
+        self._given = settings
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        found = _project_settings() if self._given is None else self._given
+        overrides = {}
+        for pair in self.options.overrides:
+            name, equals, overrides[name] = pair.partition("=")
+            if not equals:
+                raise SettingError(f"-s takes NAME=VALUE; got {pair!r}")
+        for warning in misspellings(overrides):
+            raise SettingError(warning)
+        return {**{name: found[name] for name in found}, **overrides}
+
+    @cached_property
+    def config(self) -> Config:
+        return Config.read(self.settings)
+
+    @property
+    def project_store(self) -> str | None:
+        settings = self.settings
+        theirs = (
+            settings.get("REDIS_URL") if "scrapy_redis" in str(settings.get("SCHEDULER")) else None
+        )
+        found = self.config.redis_url or theirs or settings.get("JOBDIR")
+        return str(found) if found else None
+
+    @property
+    def address(self) -> str:
+        found = getattr(self.options, "where", None) or self.options.store or self.project_store
+        if not found:
+            raise SettingError("name a job folder or a Redis URL with --store")
+        return str(found)
+
+    @property
+    def job(self) -> str | None:
+        return self.options.job or self.config.redis_prefix
+
+    @contextmanager
+    def store(self, address: str | None = None) -> Iterator[Store]:
+        from .._stores.opening import look_in
+
+        with closing(look_in(address or self.address, self.job)) as store:
+            yield store
+
+    def show_table(self, rows: Sequence[Mapping[str, Any]], empty: str) -> None:
+        if self.options.json:
+            print(json.dumps(rows, indent=2))
+            return
+        if not rows:
+            print(empty, file=sys.stderr)
+            return
+        lines = [list(rows[0]), *([_cell(value) for value in row.values()] for row in rows)]
+        widths = [min(max(map(len, column)), 70) for column in zip(*lines, strict=True)]
+        aligns = [str.rjust if isinstance(value, int) else str.ljust for value in rows[0].values()]
+        for line in lines:
+            cells = zip(aligns, line, widths, strict=True)
+            print("  ".join(align(cell, width) for align, cell, width in cells).rstrip())
+
+    def show_record(self, record: Mapping[str, Any]) -> None:
+        if self.options.json:
+            print(json.dumps(record))
+            return
+        width = max(map(len, record)) + 2
+        for name, value in record.items():
+            if value not in (None, "", []):
+                print(f"{name.replace('_', ' ') + ':':{width}}{_cell(value)}")
+
+
+def _cell(value: Any) -> str:
+    text = (
+        ", ".join(map(str, value))
+        if isinstance(value, list)
+        else "-"
+        if value is None
+        else str(value)
+    )
+    return printable(text)

@@ -1,0 +1,120 @@
+"""`smartdedup why`, `report` and `rules`."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from .._errors import SettingError
+from .._explain.log import Entry, read_log
+from .._settings.config import Config
+from .._stores.base import Store
+from .context import Commands, Context
+
+
+def register(commands: Commands) -> None:
+    asking = commands.add("why", why, "https://shop.example/item/7 --log decisions.jsonl", job=True)
+    asking.add_argument("url", metavar="URL")
+    reporting = commands.add("report", report, "worker-*.jsonl -o report.html", table=False)
+    exporting = commands.add("rules", rules, "decisions.jsonl -o shop.rules", table=False, job=True)
+    exporting.add_argument("--regex", action="store_true", help="print `LinkExtractor(deny=...)`")
+    for parser in (asking, reporting, exporting):
+        what = "decision logs" + ("" if parser is reporting else ", a job folder or a Redis URL")
+        parser.add_argument(
+            "sources", nargs="*", metavar="SOURCE", help=f"{what} (default: the project's)"
+        )
+        parser.add_argument("--log", action="append", default=[], help="a decision log")
+    reporting.add_argument("-o", "--output", help="default: SMART_DEDUP_REPORT, or report.html")
+    exporting.add_argument("-o", "--output", help="default: standard output")
+
+
+def _sources(context: Context) -> tuple[list[str], str | None]:
+    """Logs, or else the address of a store."""
+    options = context.options
+    given = [*options.sources, *options.log]
+    stores = [source for source in given if "://" in source or Path(source).is_dir()]
+    if store := getattr(options, "store", None) or next(iter(stores), None):
+        return [], store
+    if logs := given or [log for log in [context.config.log] if log]:
+        return logs, None
+    if context.project_store:
+        return [], context.project_store
+    raise SettingError(
+        "name a decision log (SMART_DEDUP_LOG writes one), a job folder or a Redis URL"
+    )
+
+
+def _entries(logs: list[str]) -> Iterator[Entry]:
+    warnings: list[str] = []
+    for log in logs:
+        yield from read_log(log, warnings)
+    for warning in warnings:
+        print(f"smartdedup: {warning}", file=sys.stderr)
+
+
+def _config_of(store: Store, context: Context) -> Config:
+    from .._stores.shape import settings_of
+
+    deny = (*context.config.deny, *map(re.compile, store.board.posts("deny")))
+    return dataclasses.replace(context.config, deny=deny, **settings_of(store.shape))
+
+
+def why(context: Context) -> None:
+    """Say why a URL was or was not fetched, and what would let it through."""
+    from .._explain.why import from_log, from_store
+
+    url = context.options.url
+    if "://" not in url:
+        raise SettingError(f"give the whole URL, with its scheme; got {url!r}")
+    logs, address = _sources(context)
+    if address:
+        with context.store(address) as store:
+            answer = from_store(url, store, _config_of(store, context))
+    else:
+        answer = from_log(url, _entries(logs), context.config)
+    record = answer._asdict()
+    if not context.options.json:
+        record["status"] = answer.status.replace("_", " ")
+        record["to_let_it_through"] = record.pop("remedy")
+    context.show_record(record)
+
+
+def report(context: Context) -> None:
+    """Write the HTML report from the decision logs of one or more workers."""
+    from .._explain.digest import Digest
+    from .._explain.report import write_report
+
+    logs, _ = _sources(context)
+    if not logs:
+        raise SettingError("a report needs a decision log: set SMART_DEDUP_LOG for the crawl")
+    digest = Digest()
+    for entry in _entries(logs):
+        digest.add(entry)
+    write_report(digest, output := context.options.output or context.config.report or "report.html")
+    print(f"Wrote {output}")
+
+
+def rules(context: Context) -> None:
+    """Export what adaptive mode learned, for SMART_DEDUP_RULES or a LinkExtractor."""
+    from .._content.rules import write_rules
+    from .._explain.export import from_log, from_store
+
+    logs, address = _sources(context)
+    if address:
+        with context.store(address) as store:
+            found = list(from_store(store, _config_of(store, context)))
+    else:
+        found = list(from_log(_entries(logs), context.config))
+    lines = list(write_rules(found))
+    if context.options.regex:
+        denied = (f"        {rule.regex()!r},  # {rule.callback}{rule.pattern}" for rule in found)
+        lines = ["LinkExtractor(", "    deny=[", *denied, "    ],", ")"]
+    text = "".join(line + "\n" for line in lines)
+    if context.options.output:
+        Path(context.options.output).write_text(text, encoding="utf-8")
+        print(f"Wrote {len(found)} rules to {context.options.output}")
+    else:
+        print(text, end="")

@@ -1,0 +1,153 @@
+"""`smartdedup filter` and `smartdedup explain`."""
+
+from __future__ import annotations
+
+import io
+import os
+import stat
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from .._bounded import Bounded
+from .._decision import KEEP
+from .._errors import SettingError
+from .._explain.advice import meaning
+from .._settings.config import MODES, NAMES, PREFIX
+from .._textfiles import READ_ERRORS, numbered_lines, unquoted
+from .._urlfilter import INVALID, UrlFilter
+from .._urls.display import printable, shown
+from .context import Commands, Context
+
+_REPORTED = 20  # lines that are no URL; more are only counted
+_PATTERNS = 200_000
+_CHUNK = 1 << 16
+
+
+def register(commands: Commands) -> None:
+    filtering = commands.add("filter", filter_urls, "urls.txt.gz > kept.txt")
+    filtering.add_argument("files", nargs="*", metavar="FILE", help="default: standard input")
+    filtering.add_argument(
+        "--patterns", action="store_true", help="print the patterns, not the URLs"
+    )
+    explaining = commands.add("explain", explain, "'https://shop.example/item/12?utm_source=x'")
+    explaining.add_argument("urls", nargs="+", metavar="URL")
+    for parser in (filtering, explaining):
+        parser.add_argument("--mode", choices=MODES, default="smart", help="default: smart")
+
+
+def _filter_for(context: Context) -> UrlFilter:
+    ours = (name for name in context.settings if name in NAMES and name != PREFIX + "MODE")
+    settings = {name.removeprefix(PREFIX).lower(): context.settings[name] for name in ours}
+    return UrlFilter(context.options.mode, **settings)
+
+
+class _Source(io.RawIOBase):
+    """Output is flushed before each read, which may wait: at once, yet not line by line."""
+
+    def __init__(self, descriptor: int, progress: Callable[[int], object]) -> None:
+        self._descriptor = descriptor
+        self._progress = progress
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        sys.stdout.buffer.flush()
+        data = os.read(self._descriptor, len(buffer))
+        buffer[: len(data)] = data
+        self._progress(len(data))
+        return len(data)
+
+
+def _lines(names: list[str]) -> Iterator[tuple[str, Iterator[tuple[int, str]]]]:
+    with ExitStack() as stack:
+        try:
+            sizes = [None if name == "-" else Path(name).stat() for name in names]
+        except OSError as error:
+            raise SettingError(f"cannot read {error.filename}: {error.strerror}") from None
+        progress: Callable[[int], object] = int
+        if sys.stderr.isatty():
+            from tqdm import tqdm
+
+            files = [size.st_size for size in sizes if size and stat.S_ISREG(size.st_mode)]
+            total = sum(files) if len(files) == len(names) else None
+            progress = stack.enter_context(
+                tqdm(total=total, unit="B", unit_scale=True, leave=False)
+            ).update
+        for name in names:
+            with ExitStack() as opened:
+                file = sys.stdin if name == "-" else opened.enter_context(Path(name).open("rb"))
+                stream = io.BufferedReader(_Source(file.fileno(), progress), _CHUNK)
+                yield "standard input" if name == "-" else name, _guarded(name, stream)
+
+
+def _guarded(name: str, stream: io.BufferedReader) -> Iterator[tuple[int, str]]:
+    try:
+        yield from numbered_lines(stream)
+    except BrokenPipeError:
+        raise
+    except READ_ERRORS as error:
+        raise SettingError(f"cannot read {name} to its end: {error}") from None
+
+
+def filter_urls(context: Context) -> None:
+    """Print the URLs that are worth keeping, unchanged and in order."""
+    decide, write = _filter_for(context).decide, sys.stdout.buffer.write
+    wants_patterns = context.options.patterns
+    patterns: Bounded[tuple[str, str], list[Any]] = Bounded(_PATTERNS)
+    dropped: Counter[str] = Counter()
+    kept = 0
+    for name, lines in _lines(context.options.files or ["-"]):
+        for number, line in lines:
+            url = line if line[0] == "h" else unquoted(line)
+            decision = decide(url)
+            if decision.action == KEEP:
+                kept += 1
+                if not wants_patterns:
+                    write(url.encode(errors="surrogateescape") + b"\n")
+            else:
+                dropped[decision.rule] += 1
+                if decision is INVALID and dropped[INVALID.rule] <= _REPORTED:
+                    print(f"{name}, line {number}, is no URL: {shown(line)[:80]}", file=sys.stderr)
+            if wants_patterns and decision.rule == "pattern":
+                key = (
+                    url.partition("://")[2].partition("/")[0].rpartition("@")[2],
+                    decision.pattern or "",
+                )
+                (patterns.get(key) or patterns.put(key, [0, url]))[0] += 1
+    if wants_patterns:
+        rows = [
+            {"count": count, "site": site, "pattern": pattern, "example": example}
+            for (site, pattern), (count, example) in sorted(
+                patterns.items(), key=lambda p: -p[1][0]
+            )
+        ]
+        context.show_table(rows, "No patterns were learned.")
+    sys.stdout.flush()
+    why = ", ".join(f"{count} {rule}" for rule, count in dropped.most_common())
+    totals = f"{kept + dropped.total()} read, {kept} kept, {dropped.total()} dropped"
+    print(f"{totals} ({why})" if why else totals, file=sys.stderr)
+
+
+def explain(context: Context) -> None:
+    """Show each URL's canonical form, its marks and any trap rule."""
+    for at, url in enumerate(context.options.urls):
+        urls = _filter_for(context)
+        decision = urls.decide(url)
+        is_kept = decision.action == KEEP
+        if at and not context.options.json:
+            print()
+        context.show_record(
+            {
+                "url": shown(url),
+                "canonical": None if decision is INVALID else shown(urls.canonical(url)),
+                "marks": printable(decision.pattern) if is_kept and decision.pattern else None,
+                "verdict": "kept" if is_kept else "dropped",
+                "rule": None if is_kept else decision.rule,
+                "reason": None if is_kept else meaning(decision.rule, decision.figure),
+            }
+        )

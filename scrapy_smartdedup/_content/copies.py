@@ -1,0 +1,51 @@
+"""Know a view that shows another page's text again, such as an old revision or a print view."""
+
+from __future__ import annotations
+
+from .._bounded import Bounded
+from .._urls.canonical import Url
+from .ledger import fact
+from .links import Link
+from .novelty import Novelty
+from .shapes import MAX_PARAMETERS
+from .survey import Survey
+
+_ANCHORS = 4  # clauses of a page by which its copies are known
+_LARGEST_FRAME = 1000
+
+
+class Copies:
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._frames: Bounded[str, list[tuple[object, set[bytes]]]] = Bounded(32)
+
+    @property
+    def size(self) -> int:
+        return sum(80 * len(facts) for frames in self._frames.values() for _, facts in frames)
+
+    def claim(self, url: Url, names: list[str], found: Novelty) -> None:
+        anchors = sorted(found.text)[:_ANCHORS]
+        for subject in names[:3] if url.pairs else [url.path, *names[:3]]:
+            for anchor in anchors:
+                self._survey.ledger.learn(fact(subject.encode(errors="replace") + anchor))
+
+    def is_copy(self, link: Link, found: Novelty) -> bool:
+        # An item may share a clause with the listing that it was found on.
+        enough = 1 if link.parent and self._survey.level(link.parent) else 2
+        facts = self._survey.ledger.facts
+        for subject in (link.url.path, *self._survey.shape(link.url).names):
+            prefix = subject.encode(errors="replace")
+            if sum(fact(prefix + key) in facts for key in found.rare) >= enough:
+                return True
+        return False
+
+    def discount_frame(self, url: Url, found: Novelty) -> None:
+        """What the last such view of another subject also showed is its frame, not its text."""
+        kind = "&".join([name for name, _ in url.pairs[:MAX_PARAMETERS]])
+        subject = url.path, self._survey.shape(url).names
+        latest = self._frames.get(kind, [])
+        others = [frame for frame in latest if frame[0] != subject]
+        if len(found.rare) + len(found.text) < _LARGEST_FRAME:
+            self._frames.put(kind, [(subject, found.rare | {*found.text}), *others[:1]])
+        if latest:
+            found.rare = found.rare - (others or latest)[0][1]

@@ -1,0 +1,76 @@
+"""The funnel, bans and top list for any key: the crawl's guard, from the site's side."""
+
+from __future__ import annotations
+
+import threading
+import time
+from os import PathLike, fspath
+from typing import Any
+
+from ._settings import values
+from ._settings.config import Config
+from ._sites import bans
+from ._sites.funnel import Throttle, throttle
+from ._sites.top import TopList, hour_of, top_rows
+from ._stores.opening import open_board_store
+from ._stores.shape import shape_of
+
+_BATCH_SECONDS = 1.0
+
+
+class Guard:
+    """`store` is a Redis URL or a folder; without one, state stays in this process.
+
+    It may be called from many threads. A store that fails raises `StoreError`.
+    """
+
+    def __init__(self, store: str | PathLike[str] | None = None, *, job: str = "guard") -> None:
+        self._store = open_board_store(fspath(store) if store else None, job, shape_of(Config()))
+        self._top = TopList(self._store.board)
+        self._lock = threading.Lock()
+        self._timer: threading.Timer | None = None
+
+    def throttle(self, key: str, rate: str, burst: int = 0, cost: int = 1) -> Throttle:
+        """Take `cost` turns from the key's funnel, if it has them."""
+        parsed, whole = values.named("rate", values.rate, rate), values.whole(0)
+        burst, cost = values.named("burst", whole, burst), values.named("cost", whole, cost)
+        return throttle(self._store.board, key, parsed, burst, cost)
+
+    def ban(self, key: str, duration: float | str) -> None:
+        seconds = values.named("duration", values.duration, duration)
+        self._store.board.post(bans.TABLE, key, "guard", seconds)
+
+    def unban(self, key: str) -> bool:
+        return self._store.board.remove(bans.TABLE, key)
+
+    def banned_for(self, key: str) -> float:
+        """Seconds that the key's ban has left, or 0."""
+        left = self._store.board.posts(bans.TABLE).get(key, ("", 0))[1]
+        return float("inf") if left is None else left
+
+    def count(self, key: str, *, size: int = 0, skipped: bool = False) -> None:
+        """Add one request to this hour's top list. It reaches the store within a second."""
+        with self._lock:
+            self._top.counts["requests"][key] += 1
+            self._top.counts["bytes"][key] += size
+            self._top.counts["skips"][key] += skipped
+            if self._timer is None:
+                self._timer = threading.Timer(_BATCH_SECONDS, self._flush)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def _flush(self) -> None:
+        with self._lock:
+            if self._timer:
+                self._timer.cancel()
+            self._timer = None
+            self._top.flush()
+
+    def top(self, size: int = 10) -> list[dict[str, Any]]:
+        """This hour's busiest keys: dicts of `hour`, `key`, `requests`, `bytes` and `skips`."""
+        self._flush()
+        return top_rows(self._store.board, hour_of(time.time()), size)
+
+    def close(self) -> None:
+        self._flush()
+        self._store.close()

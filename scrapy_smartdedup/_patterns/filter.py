@@ -1,0 +1,48 @@
+"""Keep the first request of each pattern, site by site."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .._decision import DROP, KEEP, Decision
+from .._settings.config import Config
+from .._sites.names import domains_of
+from .._stores.base import Journal
+from .._stores.learners import Learners
+from .._urls.canonical import Url
+from .bodies import parameters_in
+from .site import SiteRoutes
+
+UNREADABLE_BODY = Decision(KEEP, "unreadable_body")
+_OFFSITE = Decision(DROP, "offsite")
+
+
+class PatternFilter:
+    def __init__(self, config: Config, journal: Journal | None = None) -> None:
+        self._static = frozenset(ending.lower().lstrip(".") for ending in config.static_extensions)
+        self.allowed_hosts: frozenset[str] = frozenset(config.allowed_hosts)
+        journalled = journal is not None
+        self.sites = Learners(lambda _: SiteRoutes(config, journalled=journalled), journal)
+
+    def limit_hosts(self, domains: Iterable[str]) -> None:
+        self.allowed_hosts = frozenset(domain.lower() for domain in domains if domain)
+
+    def judge(
+        self, url: Url, method: str = "GET", body: bytes = b"", *, any_host: bool = False
+    ) -> Decision:
+        if (
+            self.allowed_hosts
+            and not any_host
+            and self.allowed_hosts.isdisjoint(domains_of(url.host))
+        ):
+            return _OFFSITE
+        ending = url.path[-12:].rpartition(".")[2].lower()
+        if ending in self._static:
+            return Decision(DROP, "static", f"/**.{ending}")
+        pairs = url.pairs
+        if body:
+            if (more := parameters_in(body)) is None:
+                return UNREADABLE_BODY
+            pairs = pairs + more
+        is_new, pattern = self.sites[url.origin].judge(method, url.path, pairs, url.route)
+        return Decision(KEEP if is_new else DROP, "pattern", pattern)

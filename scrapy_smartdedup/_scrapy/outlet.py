@@ -1,0 +1,200 @@
+"""Leaving the queue: lanes take turns, and each request is judged again, paced and charged."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections import Counter, defaultdict
+from typing import TYPE_CHECKING
+
+from .._decision import DROP, Decision
+from .._errors import StoreError
+from .._sites.rotation import Rotation
+from .._stores.base import HELD, QUEUED, Entry
+from .._stores.labels import PRIORITY_BYTES, PROBE, Lane
+from . import engine
+from .dispatch import charge, denial, over_quota
+from .meta import is_retry, redirects_of
+from .parking import Parking
+from .queues import Queues
+from .runtime import Runtime
+
+if TYPE_CHECKING:
+    from scrapy import Request
+
+logger = logging.getLogger("scrapy_smartdedup")
+
+LONGEST_WAIT = 300  # seconds for a quota's next period; a job that is stored ends instead
+_BATCH = 1000  # requests set aside at a stretch, before the reactor gets a turn
+
+
+class Outlet:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._queues = runtime.part(Queues)
+        self._parking = runtime.part(Parking)
+        self.rotation = Rotation()
+        self.in_hand: dict[Request, Entry] = {}
+        self._downloading: dict[Request, str] = {}
+        self._busy: Counter[str] = Counter()  # by download slot
+        self._blocked: defaultdict[str, set[str]] = defaultdict(set)
+        self._dormant: dict[str, tuple[float, str]] = {}  # lanes that the crawl will not wait for
+        self._has_given_up = False
+        settings = runtime.crawler.settings
+        # Scrapy's other priority queue serves sites in turn, and priorities within each.
+        self._by_priority = "DownloaderAware" not in str(settings["SCHEDULER_PRIORITY_QUEUE"])
+        self._slot_settings = settings.getdict("DOWNLOAD_SLOTS")
+        self._per_slot = settings.getint("CONCURRENT_REQUESTS_PER_IP") or settings.getint(
+            "CONCURRENT_REQUESTS_PER_DOMAIN"
+        )
+
+    @property
+    def has_work(self) -> bool:
+        now = time.monotonic()
+        return len(self.rotation) > sum(until > now for until, _ in self._dormant.values())
+
+    def unfinished_because(self) -> str | None:
+        reasons = [reason for _, reason in self._dormant.values()]
+        return "smartdedup_site_given_up" if self._has_given_up else min(reasons, default=None)
+
+    def add(self, lane: str) -> None:
+        head = self._queues.head(lane) if self._by_priority else None
+        self.rotation.add(lane, (head or b"")[:PRIORITY_BYTES])
+
+    def refresh(self) -> None:
+        lanes = self._queues.lanes(QUEUED)
+        self.rotation.keep_only(lanes)
+        self._dormant = {lane: why for lane, why in self._dormant.items() if lane in lanes}
+        for lane in lanes:
+            self.add(lane)
+
+    def reopen_held(self) -> None:
+        runtime = self._runtime
+        for name in self._queues.lanes(HELD):
+            lane = Lane.parse(name)
+            if runtime.quotas.check(runtime.site_of_host(lane.host)) is None:
+                for entry in self._queues.scan(name):
+                    self._queues.move(entry, lane._replace(kind=QUEUED))
+
+    def settle(self) -> None:
+        """Let go of the requests that Scrapy is done with."""
+        runtime = self._runtime
+        running = engine.engine_of(runtime.crawler)
+        for request in self._downloading.keys() - (running.downloader.active if running else set()):
+            slot = self._downloading.pop(request)
+            self._busy[slot] -= 1
+            if not self._busy[slot]:
+                del self._busy[slot]
+            for lane in self._blocked.pop(slot, ()):
+                self.rotation.rouse(lane)
+        if done := self.in_hand.keys() - engine.in_progress(runtime.crawler):
+            runtime.herald.flush()
+            for request in done:
+                self._queues.finish(self.in_hand[request])
+                del self.in_hand[request]
+                if self._parking.evidence:
+                    self._parking.evidence.failed(runtime.parse(request.url))
+            if runtime.store.is_durable and not runtime.store.is_shared:
+                runtime.save()
+
+    def _has_room(self, slot: str) -> bool:
+        """What the downloader could not begin stays here, where it can still be judged."""
+        limit = self._slot_settings.get(slot, {}).get("concurrency", self._per_slot)
+        running = engine.engine_of(self._runtime.crawler)
+        if running and slot in running.downloader.slots:
+            limit = running.downloader.slots[slot].concurrency
+        return bool(self._busy[slot] < limit or limit <= 0)
+
+    def take(self) -> tuple[Entry, Request] | None:
+        runtime = self._runtime
+        for _ in range(_BATCH):
+            if (name := self.rotation.next(time.monotonic())) is None:
+                return None
+            self._dormant.pop(name, None)
+            lane = Lane.parse(name)
+            slot, entry = lane.slot or lane.host, None
+            if not self._has_room(slot):
+                self._blocked[slot].add(name)
+                self.rotation.rest(name, math.inf)
+                continue
+            try:
+                entry = self._queues.take(name)
+                request = self._clear(entry, lane) if entry else None
+            except StoreError:
+                self.add(name)
+                if entry:
+                    self._queues.move(entry, name)
+                raise
+            if self._queues.head(name):
+                self.add(name)
+            if entry and request:
+                self.in_hand[request], self._downloading[request] = entry, slot
+                self._busy[slot] += 1
+                if runtime.store.is_durable and not runtime.store.is_shared:
+                    runtime.save()
+                return entry, request
+        engine.wake(runtime.crawler)
+        return None
+
+    def _clear(self, entry: Entry, lane: Lane) -> Request | None:
+        """The request, if it may go now. If not, it is dropped, set aside or put back."""
+        runtime, queues, herald = self._runtime, self._queues, self._runtime.herald
+        site, is_stored = runtime.site_of_host(lane.host), runtime.store.is_durable
+        if (request := queues.load(entry)) is None:
+            queues.move(entry, lane._replace(kind=HELD))
+            return None
+        if (denied := denial(runtime, request)) and herald.skip(request, denied):
+            queues.finish(entry)
+            return None
+        objection = (
+            None
+            if lane.flag == PROBE
+            else self._parking.objection(request, may_defer=not lane.flag)
+        )
+        if objection and not runtime.config.dry_run:
+            if lane.flag:
+                self._parking.announce_release(request, lane.flag)
+            herald.skip(request, objection)
+            queues.move(entry, self._parking.lane_of(request))
+            return None
+        if objection:
+            herald.skip(request, objection)
+
+        if site in runtime.pace.given_up:
+            self._has_given_up = True
+            if is_stored:
+                return self._put_back(entry, math.inf, "smartdedup_site_given_up")
+            herald.announce(request, Decision(DROP, "given_up", site))
+            queues.finish(entry)
+            return None
+        is_spent = runtime.quotas.spent(site) is not None and not is_retry(request)
+        if not is_spent and (wait := runtime.pace.wait(site)):
+            return self._put_back(entry, wait)
+        # With the same token, a request that comes back from a crash is not charged again.
+        is_once = not (request.dont_filter or redirects_of(request) or runtime.config.revisit_after)
+        if refusal := charge(runtime, request, entry.key if is_once else entry.order):
+            if refusal.wait is not None and not runtime.config.dry_run:
+                is_too_long = is_stored and refusal.wait > LONGEST_WAIT
+                herald.say_once(
+                    logging.INFO,
+                    "Requests to %s wait for the next %s",
+                    site,
+                    "run" if is_too_long else "period",
+                )
+                return self._put_back(entry, refusal.wait, "smartdedup_period_quota" * is_too_long)
+            if herald.skip(request, over_quota(refusal.limit, site)):
+                queues.move(entry, lane._replace(kind=HELD)) if is_stored else queues.finish(entry)
+                return None
+        if lane.flag:
+            self._parking.announce_release(request, lane.flag)
+        if self._parking.evidence:
+            self._parking.evidence.fetching(runtime.parse(request.url))
+        return request
+
+    def _put_back(self, entry: Entry, seconds: float, stop_reason: str = "") -> None:
+        until = time.monotonic() + seconds
+        self._queues.move(entry, entry.lane)
+        self.rotation.rest(entry.lane, until)
+        if stop_reason:
+            self._dormant[entry.lane] = until, stop_reason

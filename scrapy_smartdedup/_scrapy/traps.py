@@ -1,0 +1,116 @@
+"""The deny list and the trap rules, before a request is queued and again before its download."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from scrapy import signals
+from scrapy.exceptions import IgnoreRequest
+
+from .._bounded import Bounded
+from .._decision import Decision
+from .._settings.config import PREFIX
+from .._settings.values import decoded
+from .._traps.spelling import trap_in
+from .dispatch import charge, denial, over_quota
+from .identity import Identity
+from .keeper import start
+from .lodger import Lodger
+from .meta import annotate, is_page, note_of, parent_of, redirects_of
+from .outlet import Outlet
+from .parking import Parking
+
+if TYPE_CHECKING:
+    from scrapy import Request, Spider
+    from scrapy.crawler import Crawler
+    from typing_extensions import Self
+
+
+class _Skipped(IgnoreRequest):
+    """Ours, and announced already."""
+
+
+class TrapMiddleware:
+    """A downloader middleware."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._runtime = runtime = start(crawler)
+        runtime.has_traps = True
+        self._limits = dict(runtime.config.trap_limits)
+        if "url_length" not in (decoded(crawler.settings.get(PREFIX + "TRAP_LIMITS")) or {}):
+            # A project that has raised Scrapy's own limit means to fetch such URLs.
+            stock = crawler.settings.getint("URLLENGTH_LIMIT") or 1 << 20
+            self._limits["url_length"] = max(self._limits["url_length"], stock)
+        self._refused: Bounded[int, None] = Bounded(50_000)
+        self._spelled_well: Bounded[str, None] = Bounded(10_000)
+        crawler.signals.connect(self.request_scheduled, signals.request_scheduled)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def _trap(self, request: Request) -> Decision | None:
+        runtime = self._runtime
+        if denied := denial(runtime, request):
+            return denied
+        if runtime.is_exempt(request) or not is_page(request):
+            return None
+        if request.url not in self._spelled_well:
+            if trap := trap_in(runtime.parse(request.url), self._limits):
+                return trap
+            self._spelled_well.put(request.url[:2100], None)
+        return None
+
+    def _refuse(self, request: Request, decision: Decision) -> None:
+        """A trap is never marked as seen, so many pages may link to it: it is announced once."""
+        known = hash(request.url)
+        if known in self._refused or self._runtime.herald.skip(request, decision):
+            self._refused.put(known, None)
+            raise _Skipped(f"Skipped by the rule {decision.rule}")
+
+    def request_scheduled(self, request: Request, spider: Spider | None = None) -> None:
+        runtime = self._runtime
+        if trap := self._trap(request):
+            self._refuse(request, trap)
+        elif (parent := parent_of(request)) and not (
+            runtime.is_exempt(request) or redirects_of(request)
+        ):
+            step = runtime.chains.follow(runtime.parse(parent), runtime.parse(request.url))
+            if isinstance(step, Decision):
+                self._refuse(request, step)
+            elif step or "step" in note_of(request):
+                annotate(request, step=step and list(step))
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> None:
+        runtime = self._runtime
+        if trap := self._trap(request):
+            self._refuse(request, trap)
+        if runtime.has_scheduler and request in runtime.part(Outlet).in_hand:
+            return
+        with runtime.guarded():
+            self._stand_in(request)
+
+    def process_exception(
+        self, request: Request, exception: Exception, spider: Spider | None = None
+    ) -> None:
+        """Retries are behind it, so the download has failed for good."""
+        if is_page(request) and not isinstance(exception, _Skipped):
+            rule = "ignored" if isinstance(exception, IgnoreRequest) else "failed"
+            self._runtime.herald.fetched(request, rule, type(exception).__name__, None)
+
+    def _stand_in(self, request: Request) -> None:
+        """Do what our scheduler does as a request leaves it."""
+        runtime = self._runtime
+        # Ignoring a request calls its errback, and parking must be silent.
+        if not (runtime.has_scheduler or request.errback):
+            if objection := runtime.part(Parking).objection(request):
+                if runtime.config.dry_run:
+                    runtime.herald.skip(request, objection)
+                else:
+                    runtime.part(Lodger).park(
+                        request, runtime.part(Identity).key(request), objection
+                    )
+                    raise _Skipped("Parked")
+        if refusal := charge(runtime, request):
+            site = runtime.site_of(request.url)
+            self._refuse(request, over_quota(refusal.limit, site, is_total=refusal.wait is None))

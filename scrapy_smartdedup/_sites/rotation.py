@@ -1,0 +1,63 @@
+"""Whose turn it is among the lanes of the queue. A lane that must wait holds up no other."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Collection
+from itertools import count
+
+
+class Rotation:
+    def __init__(self) -> None:
+        self._ready: dict[str, tuple[bytes, int]] = {}
+        self._resting: dict[str, float] = {}
+        # Both heaps may hold stale items; the dicts are the truth.
+        self._turns: list[tuple[bytes, int, str]] = []
+        self._alarms: list[tuple[float, str]] = []
+        self._counter = count()
+
+    def __len__(self) -> int:
+        return len(self._ready) + len(self._resting)
+
+    def add(self, lane: str, priority: bytes = b"") -> None:
+        """A lower priority goes first; among equals, the lane that has waited longest."""
+        if lane not in self._resting and (
+            lane not in self._ready or priority < self._ready[lane][0]
+        ):
+            place = self._ready[lane] = priority, next(self._counter)
+            heapq.heappush(self._turns, (*place, lane))
+
+    def rest(self, lane: str, until: float) -> None:
+        self._resting[lane] = until
+        if until < math.inf:
+            heapq.heappush(self._alarms, (until, lane))
+
+    def rouse(self, lane: str) -> None:
+        if self._resting.pop(lane, None) is not None:
+            self.add(lane)
+
+    def rouse_all(self) -> None:
+        for lane in list(self._resting):
+            self.rouse(lane)
+
+    def keep_only(self, lanes: Collection[str]) -> None:
+        self._resting = {lane: until for lane, until in self._resting.items() if lane in lanes}
+        self._ready = {lane: place for lane, place in self._ready.items() if lane in lanes}
+
+    def next(self, now: float) -> str | None:
+        """The lane leaves the rotation until it is added or rested."""
+        while self._alarms and self._alarms[0][0] <= now:
+            until, lane = heapq.heappop(self._alarms)
+            if self._resting.get(lane) == until:
+                self.rouse(lane)
+        while self._turns:
+            priority, turn, lane = heapq.heappop(self._turns)
+            if self._ready.get(lane) == (priority, turn):
+                del self._ready[lane]
+                return lane
+        return None
+
+    @property
+    def next_alarm(self) -> float | None:
+        return self._alarms[0][0] if self._alarms else None
