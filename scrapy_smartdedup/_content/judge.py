@@ -60,8 +60,8 @@ class Judge:
         if level <= 1 and survey.is_listed(link):
             if level:
                 return self._barren(link, shape.tiers, PATIENCE)
-            tried = [trait for trait in shape.own if survey.record(link, trait).tried]
-            return self._barren(link, [tried[:1]], LONG_PATIENCE)
+            # /event/edit/3 says nothing about /event/3.
+            return self._barren(link, [shape.own[:1]] if shape.ids else shape.tiers, LONG_PATIENCE)
         return objection
 
     def _barren(self, link: Link, tiers: Sequence[Sequence[str]], patience: int) -> Decision | None:

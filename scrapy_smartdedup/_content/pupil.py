@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
+from urllib.parse import unquote_plus
 
 from .._urls.canonical import Url
 from . import noise
@@ -13,7 +15,7 @@ from .links import Link
 from .novelty import Novelty, compare
 from .reading import Page
 from .repeats import Repeats
-from .survey import DISTINCT, DRY, FAILED, FRUITFUL, GAP, NAMED, SLIGHT, Survey, calendar_of
+from .survey import DISTINCT, DRY, FAILED, FRUITFUL, GAP, NAMED, SLIGHT, Survey, calendar_of, days_of
 
 # How much a page counts against its traits, where that is less than a dry page's 1.
 _SLIGHT_WEIGHT = 1 / 2
@@ -73,7 +75,7 @@ class Pupil:
                 self._copies.discount_frame(url, found)
             verdict = self._verdict(link, found, level, is_listed, is_repeat=first is not None)
             verdict = DRY if by_items else verdict
-            survey.fetched(url, names)
+            survey.fetched(url, names, is_own_page=level == 0 and found.words >= _PARAGRAPH)
             self._copies.claim(url, names, found)
 
         own = link.callback + survey.shape(url).own[0]
@@ -90,13 +92,16 @@ class Pupil:
             if level <= is_listed:
                 self._credit_ancestors(link)
         elif verdict in (DISTINCT, NAMED):
-            self._count_distinct(link, verdict)
+            self._count_distinct(link, verdict, level)
         elif is_expected and self._run[1] in _WALL and not by_items:
             self._count_dry(link, verdict, 0)
         elif is_listed and level <= 1 and status in (404, 410):
             self._count_dry(link, verdict, _MISSING_WEIGHT)
         else:
             self._count_dry(link, verdict, _SLIGHT_WEIGHT if verdict == SLIGHT else 1)
+        if verdict in (DRY, SLIGHT) and self._is_busy_month(link, found):
+            self._ledger.step("good", link.callback + survey.shape(url).walk)
+            survey.set_verdict(url, SLIGHT)
         if may_be_wall:
             self._ledger.step("note", "wall " + own, self._ledger.record(own).good)
         if final.text != url.text and final.netloc == url.netloc and not survey.has_answered(final):
@@ -123,17 +128,41 @@ class Pupil:
 
     def _is_slight(self, link: Link, found: Novelty, level: int, is_listed: bool) -> bool:
         """A view of a known page, such as its history, that adds little to it."""
-        usual = self._ledger.notes.get("words", 0)
+        total, squares = self._ledger.notes.get("words", (0, 0))
         if level == 0:
-            self._ledger.step("note", "words", round(usual + (min(found.words, 400) - usual) / 8))
+            words = min(found.words, 400)
+            self._ledger.step("note", "words", [total + words, squares + words * words])
             return False
+        usual = squares / (total or 1)  # the size of the page that a word usually comes on
         if found.labels >= _LIST or found.words >= min(usual / 3, _PARAGRAPH) > 0:
             return False
         is_step = self._survey.may_walk(link)
         if found.is_mostly_old:
             return not (found.text and is_step)
+        shape = self._survey.shape(link.url)
+        if level > 1 and not (shape.ids or shape.date or found.words >= usual / 3):
+            values = (unquote_plus(value).lower().replace(" ", "_") for _, value in link.url.pairs)
+            if any(map(self._survey.has_own_page, values)):
+                return True  # figures about a page, such as its size
         is_aside = bool(found.text) and not is_step and not (is_listed and level == 1)
         return is_aside and found.words < usual / 3 and not self._survey.fresh_names(link.url)
+
+    def _is_busy_month(self, link: Link, found: Novelty) -> bool:
+        """A month whose events were first read on a week's page is not an empty step: only
+        months are long enough to cross a gap of years.
+        """
+        survey, shape = self._survey, self._survey.shape(link.url)
+        if not (shape.date and link.parent):
+            return False
+        if shape.date == (before := survey.shape(link.parent)).date:
+            return False
+        now, then = ({*re.findall(r"\d+", " ".join(one.date))} for one in (shape, before))
+        if shape.family == before.family and any(len(n) == 2 and n > "12" for n in now - then):
+            self._ledger.step("note", days_of(shape), True)
+        if days_of(shape) in self._ledger.notes:
+            return False
+        prefix = shape.walk.encode(errors="replace")
+        return sum(self._ledger.learn_once(fact(prefix + key)) for key in found.rare) > 0
 
     def _count_dry(self, link: Link, verdict: int, weight: float) -> None:
         shape, steps = self._survey.shape(link.url), self._survey.steps(link)
@@ -144,13 +173,14 @@ class Pupil:
         is_step = verdict == DRY and steps is not None
         self._survey.set_verdict(link.url, min((steps or 0) + 1, GAP) if is_step else verdict)
 
-    def _count_distinct(self, link: Link, verdict: int) -> None:
+    def _count_distinct(self, link: Link, verdict: int, level: int) -> None:
         """It speaks for its own kind, and neither for nor against any other."""
         shape = self._survey.shape(link.url)
         for trait in shape.traits:
-            self._ledger.step("good" if trait in shape.own else "spared", link.callback + trait)
+            is_own = trait in shape.own and level <= 1
+            self._ledger.step("good" if is_own else "spared", link.callback + trait)
         self._survey.set_verdict(link.url, verdict)
-        if verdict == NAMED:
+        if verdict == NAMED and level <= 1:
             self._credit_ancestors(link)
 
     def _count_good(self, url: Url, callback: str) -> None:

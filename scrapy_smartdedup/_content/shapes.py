@@ -11,7 +11,7 @@ from typing import NamedTuple
 from urllib.parse import unquote_plus
 
 from .._urls.canonical import Pairs, Url
-from .._urls.dates import DATE, undated
+from .._urls.dates import DATE, dates_in, undated
 
 MAX_PARAMETERS = 12  # that give traits; a URL with more is judged by these
 NUMBER = r"(?<![0-9A-Za-z])(?=[a-f]*\d)[0-9a-f]{7,64}(?![0-9A-Za-z])|\d+"
@@ -24,11 +24,12 @@ _NAME_BREAK = re.compile(r"[/:?&=]")
 class Shape(NamedTuple):
     tiers: tuple[tuple[str, ...], ...]  # traits, the most specific first
     own: tuple[str, ...]  # those that say "more pages just like this one"
+    section: str  # the widest one that is still tied to a path
     family: str  # the URL without its numbers: a walk stays within it
     walk: str  # the name of the record of such walks
     names: frozenset[str]
     ids: frozenset[str]  # numbers that are no dates
-    date: tuple[str, ...]  # its numbers, if a date is among them
+    date: tuple[str, ...]  # the dates in it, as written
 
     @property
     def traits(self) -> list[str]:
@@ -58,6 +59,7 @@ def shape_of(url: Url) -> Shape:
     folder = "".join(f"/{name}" for name in folders) + f"/*{slash}{keys}"
     spaces = [f"/**/{name.partition(':')[0]}:**{keys}" for name in segments if ":" in name[1:]]
     prefixes = ["/" + "/".join(folders[:n]) + f"/**{keys}" for n in range(len(folders), 0, -1)]
+    is_slug = "#" in path or "-" in leaf or "_" in leaf or len(folders) > 2
     in_space = any(":" in name for name in folders)
     is_numbered = "#" in exact
     tiers = [
@@ -84,13 +86,14 @@ def shape_of(url: Url) -> Shape:
     return Shape(
         _distinct(tiers),
         tuple(dict.fromkeys(own)),
+        path + keys if pairs and not is_slug else prefixes[-1] if prefixes else folder,
         family,
         f"walk {family if DATE in plain else exact}",
         frozenset(word.replace(" ", "_") for word in words if _HAS_WORD(re.sub(NUMBER, "", word)))
         # A hash names one thing all over a site, in its short spelling and its long one.
         | {number[:7] for number in numbers if not number.isdigit()},
         frozenset(number for number in numbers if number.isdigit()),
-        tuple(re.findall(r"\d+", url.target[:2000])) if DATE in plain else (),
+        dates_in(url.target[:2000]) if DATE in plain else (),
     )
 
 

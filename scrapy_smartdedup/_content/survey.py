@@ -56,9 +56,12 @@ class Survey:
         if not url.pairs:
             self.ledger.learn_once(_fact(url.text, _BARE))
 
-    def fetched(self, url: Url, names: list[str]) -> None:
+    def has_own_page(self, name: str) -> bool:
+        return self.ledger.facts.get(_fact(name, _NAME)) == 1
+
+    def fetched(self, url: Url, names: list[str], *, is_own_page: bool) -> None:
         for name in names:
-            self.ledger.learn(_fact(name, _NAME))
+            self.ledger.learn(_fact(name, _NAME), is_own_page)
         for name, _ in url.pairs[:MAX_PARAMETERS]:
             paths, path = (
                 self.ledger.notes.get("?" + name[:200], []),
@@ -110,19 +113,22 @@ class Survey:
         return 0 if before == NAMED else before if before < FAILED else None
 
     def may_walk(self, link: Link) -> bool:
-        """A family has one budget of empty steps for all its walks, or facets would pass as walks."""
+        """A family has one budget of empty steps for its walks, or facets would pass as walks."""
         steps, shape = self.steps(link), self.shape(link.url)
         if steps is None or steps >= GAP or link.parent is None:
             return False
-        walk = self.record(link, shape.walk)
+        before, walk = self.shape(link.parent), self.record(link, shape.walk)
+        if shape.family != before.family:
+            return False
         if walk.good >= 2:
-            return walk.streak < (3 * GAP if shape.date else GAP + 10)
+            is_monthly = shape.date and days_of(shape) not in self.ledger.notes
+            return walk.streak < (3 * GAP if is_monthly else 2 * GAP if shape.date else GAP + 10)
+        # What its parameters did on other paths says nothing about this one.
+        if steps == 0 and self.record(link, shape.section).tried < 2:
+            return True
         # A calendar may be empty from the start. Its other views need no such allowance.
-        before = self.shape(link.parent)
-        is_step = shape.family == before.family and shape.date != before.date and not shape.ids
-        return (
-            is_step and walk.streak < 2 * GAP and not self.ledger.notes.get(calendar_of(link.url))
-        )
+        is_proven = self.ledger.notes.get(calendar_of(link.url))
+        return shape.date != before.date and walk.streak < 2 * GAP and not is_proven
 
     def sponsored(self, link: Link) -> Link:
         """The link under the best parent that it has turned up on."""
@@ -135,6 +141,11 @@ class Survey:
             return
         if self._is_good(link.parent) and (self.is_listed(link) or self.steps(link) == 0):
             self.ledger.step("note", name, link.parent.text)
+
+
+def days_of(shape: Shape) -> str:
+    """The note that a family of dates steps by days or weeks."""
+    return "days " + shape.family
 
 
 def calendar_of(url: Url) -> str:

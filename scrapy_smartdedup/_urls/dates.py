@@ -23,7 +23,6 @@ _DATE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _SHORT_FIELD = re.compile(r"(?<=[?&])(?:m|mo|mon|d|w)=\d\d?(?!\d)")
-_ANY_YEAR = re.compile(rf"(?<!\d){_YEAR}")
 
 DATE = "{date}"
 
@@ -39,6 +38,5 @@ def _mask(match: re.Match[str]) -> str:
     return name + equals + DATE
 
 
-def year_in(target: str) -> int | None:
-    found = _ANY_YEAR.search(target)
-    return int(found[0]) if found else None
+def dates_in(target: str) -> tuple[str, ...]:
+    return (*_DATE.findall(target), *_SHORT_FIELD.findall(target))

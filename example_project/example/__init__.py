@@ -1,0 +1,1 @@
+"""An ordinary Scrapy project, with a small site to try it on."""
