@@ -1,0 +1,1 @@
+"""Real servers and real crawls for the tests."""

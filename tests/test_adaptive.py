@@ -1,0 +1,376 @@
+"""Real pages that say little must all arrive. Traps that only content shows must end."""
+
+import gzip
+import json
+import random
+import secrets
+from itertools import count
+from urllib.parse import urlencode
+
+import brotli
+import pytest
+from scrapy import Request
+from scrapy.linkextractors import LinkExtractor
+from scrapy.spiders import CrawlSpider, Rule
+
+from support.crawls import BREADTH_FIRST
+from support.sites import Reply, page, prose, redirect, ticking, tree
+from support.spiders import Follow
+
+SIZE = 200
+ORDERS = pytest.mark.parametrize("order", [{}, BREADTH_FIRST], ids=["depth", "breadth"])
+STOCK_SCHEDULER = {"SCHEDULER": "scrapy.core.scheduler.Scheduler"}
+
+
+def number(n):
+    return random.Random(n).randrange(10, 90_000)
+
+
+def chinese(n):
+    text = "".join(map(chr, random.Random(n).choices(range(0x4E00, 0x9FA5), k=12)))
+    return Reply(page(text + "。").encode("gbk"), headers={"Content-Type": "text/html; charset=gbk"})
+
+
+def packed(name, pack):
+    return lambda n: Reply(pack(page(prose(n)).encode()), headers={"Content-Encoding": name})
+
+
+LITTLE = {
+    "number": lambda n: page(f"Level: {number(n)}"),
+    "own number": lambda n: page(f"Item {n}"),
+    "picture": lambda n: page(f'<img src="/pictures/{n}.jpg">'),
+    "json": lambda n: page(f'<script type="application/json">{{"size": {number(n)}}}</script>'),
+    "inline json": lambda n: page(f'<script>var state = {{"name": "{prose(n, 1)}"}};</script>'),
+    "pdf": lambda n: Reply(b"%PDF-1.4\0" + bytes([n]), headers={"Content-Type": "application/pdf"}),
+    "gbk": chinese,
+    "gzip": packed("gzip", gzip.compress),
+    "brotli": packed("br", brotli.compress),
+}
+
+
+def catalogue(item, spell="/item/{}", label=lambda n: "see", blurb=lambda n: "", size=SIZE):
+    """Items behind a listing of ten to a page."""
+
+    def app(visit):
+        if visit.path == "/" and "file" not in visit.query:
+            return page(prose("home"), ["/list?page=1"])
+        if visit.path != "/list":
+            return item(visit.number or int(visit.query["file"]))
+        at = int(visit.query["page"])
+        numbers = range(at * 10 - 9, at * 10 + 1)
+        links = [(spell.format(n), label(n)) for n in numbers]
+        links += [f"/list?page={at + 1}"] * (at * 10 < size)
+        return page("".join(f"<p>{blurb(n)}</p>" for n in numbers), links)
+
+    return ticking(app)
+
+
+def found(done, start="/item/"):
+    return len({target for target in done.pages if target.startswith(start)})
+
+
+@pytest.mark.parametrize("kind", LITTLE)
+@pytest.mark.parametrize(("spell", "order"), [("/item/{}", {}), ("/?file={}", BREADTH_FIRST)])
+def test_pages_that_say_little_all_arrive(serve, crawl, kind, spell, order):
+    done = crawl(serve(catalogue(LITTLE[kind], spell)).url(), **order)
+    assert found(done, spell[:-2]) == SIZE
+
+
+@pytest.mark.parametrize("kind", ["number", "picture", "json"])
+def test_a_chain_of_such_pages_is_followed(serve, crawl, kind):
+    def app(visit):
+        n = visit.number or 0
+        link = f'<a href="/item/{n + 1}">next</a></body>' if n < SIZE else "</body>"
+        return LITTLE[kind](n).replace("</body>", link)
+
+    assert found(crawl(serve(ticking(app)).url())) == SIZE
+
+
+def test_numbers_picked_by_two_parameters(serve, crawl):
+    targets = [f"/data?town={town}&sort={n}" for town in prose(0).split()[:7] for n in "abcdefghijklmnop"]
+
+    def app(visit):
+        return page(prose(1, 20), targets) if visit.path == "/" else page(f"Rain: {number(visit.target)}")
+
+    assert found(crawl(serve(ticking(app)).url()), "/data") == len(targets)
+
+
+def test_a_json_api_of_numbers_paged_by_cursor(serve, crawl):
+    cursors = [secrets.token_urlsafe(9) for _ in range(SIZE)]
+
+    def app(visit):
+        at = cursors.index(visit.query["after"]) + 1 if visit.query else 0
+        body = {"values": [number(at), number(-at)], "next": at < SIZE and f"/api?after={cursors[at]}"}
+        return Reply(json.dumps(body), headers={"Content-Type": "application/json"})
+
+    assert len(crawl(serve(app).url("/api")).pages) == SIZE + 1
+
+
+@ORDERS
+@pytest.mark.parametrize("spell", ["/item/{}", "/item?shelf=3&file={}"])
+def test_items_whose_whole_text_was_on_the_listing(serve, crawl, order, spell):
+    site = serve(catalogue(lambda n: page(prose(n)), spell, blurb=prose))
+    assert found(crawl(site.url(), **order), "/item") == SIZE
+
+
+@ORDERS
+def test_a_side_view_does_not_use_up_an_items_own_page(serve, crawl, order):
+    names = prose("names", 15).replace(".", "").split()
+    views = ["diff", "blame", "file", "log", "raw"]
+
+    def app(visit):
+        if visit.path == "/":
+            return page("", [(f"/{view}/{name}", view) for view in views for name in names])
+        _, view, name = visit.path.split("/")
+        return page(f"<h2>{view}</h2>{prose(name) * (view != 'log')}")
+
+    assert found(crawl(serve(app).url(), **order), "/file/") == len(names)
+
+
+@pytest.mark.parametrize("dead", [None, page("No such item")], ids=["404", "200"])
+def test_a_range_of_ids_with_one_in_twenty_alive(serve, crawl, dead):
+    alive = set(random.Random(5).sample(range(1, 801), 40))
+
+    def app(visit):
+        if visit.path == "/":
+            return page("", [f"/item/{n}" for n in range(1, 801)])
+        return page(prose(visit.number)) if visit.number in alive else dead
+
+    assert {f"/item/{n}" for n in alive} <= set(crawl(serve(ticking(app)).url()).pages)
+
+
+def with_spell(app, answer):
+    visits = count()
+    return lambda visit: answer(visit) if 60 <= next(visits) < 130 else app(visit)
+
+
+def test_a_spell_of_503s(serve, crawl):
+    site = serve(with_spell(catalogue(lambda n: page(prose(n))), lambda _: Reply("Busy", 503)))
+    assert found(crawl(site.url(), RETRY_TIMES=80)) == SIZE
+
+
+@pytest.mark.parametrize(
+    "wall",
+    [
+        lambda _: page('Please identify yourself <input type="password">'),
+        lambda _: Reply(page("Checking your browser"), 403),
+        lambda visit: page("Log in") if visit.path == "/login" else redirect("/login"),
+    ],
+    ids=["login", "challenge", "redirect"],
+)
+def test_pages_behind_a_passing_wall_are_fetched_again(serve, crawl, wall):
+    def app(visit):
+        if visit.path == "/":
+            return page(prose("home"), [f"/item/{n}" for n in range(SIZE)])
+        return page(prose(visit.number))
+
+    done = crawl(serve(ticking(with_spell(app, wall))).url())
+    assert {prose(n) for n in range(SIZE)} <= {item["text"] for item in done.items}
+
+
+REAL = 40
+FACETS = {name: prose(name).replace(".", "").split()[:4] for name in "colour size brand cut sort".split()}
+
+
+def endless_pages(visit):
+    at = min(int(visit.query.get("page", 1)), REAL // 10)
+    links = [(f"/item/{n}", prose(-n, 1)) for n in range(at * 10 - 10, at * 10)]
+    after = int(visit.query.get("page", 1)) + 1
+    return page(f"Page {after - 1}", [*links, f"/trap?page={after}"])
+
+
+def facets(visit):
+    numbers = [n for n in range(REAL) if all(number(f"{n}{v}") % 3 for v in visit.query.values())]
+    links = [(f"/item/{n}", prose(-n, 1)) for n in numbers]
+    for name, values in FACETS.items():
+        links += [("/trap?" + urlencode({**visit.query, name: value}), value) for value in values]
+    return page(f"{len(numbers)} results", links)
+
+
+def soft_404(visit):
+    if visit.path == "/trap":
+        return page("", [*(f"/item/{n}" for n in range(REAL)), "/gone"])
+    fresh = ["".join(random.choices("abcdefghijklmnopqrstuvwxyz", k=9)) for _ in range(3)]
+    links = [(f"/{fresh[0]}", fresh[0]), f"/{fresh[1]}/{fresh[2]}", f"/x/{secrets.token_hex(5)}"]
+    return page(f"Sorry, {visit.path} was not found", links)
+
+
+def empty_calendar(visit):
+    if not visit.query:
+        return page("", [*(f"/item/{n}" for n in range(REAL)), "/trap?week=2600"])
+    week = int(visit.query["week"])
+    return page(f"Week {week}: no events", [f"/trap?week={week + step}" for step in (-1, 1)])
+
+
+def trapped(trap):
+    def app(visit):
+        if visit.path == "/":
+            return page(prose("home"), ["/trap"])
+        return page(prose(visit.number), ["/"]) if visit.path.startswith("/item/") else trap(visit)
+
+    return ticking(app)
+
+
+@ORDERS
+@pytest.mark.parametrize("trap", [endless_pages, facets, soft_404, empty_calendar])
+def test_traps_that_only_content_shows(serve, crawl, trap, order):
+    site = serve(trapped(trap))
+    done = crawl(site.url(), "WithErrback", **order)
+    assert found(done) == REAL
+    assert len(site.visits) <= 200
+    assert not any("failed" in item for item in done.items)
+
+
+def test_the_summary_says_what_stayed_parked(serve, crawl, any_store):
+    site = serve(trapped(facets))
+    done = crawl(site.url(), **any_store)
+    assert found(done) == REAL
+    assert f"{done.stats['smartdedup/parked']} URLs stayed parked" in done.log
+    assert "SMART_DEDUP_ALLOW = [" in done.log
+
+
+def views(size):
+    def app(visit):
+        return page(prose("home"), [f"/?view={word}" for word in prose(size, size // 8).split()])
+
+    return app
+
+
+def test_a_large_family_parked_on_few_samples_is_warned_of(serve, crawl):
+    assert "WARNING: Large families were parked" in crawl(serve(views(400)).url()).log
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [STOCK_SCHEDULER, {"ADDONS": {}, "DUPEFILTER_CLASS": "scrapy_smartdedup.SmartDupeFilter"}],
+    ids=["another scheduler", "dupefilter alone"],
+)
+def test_the_mode_works_without_our_scheduler(serve, crawl, settings):
+    done = crawl(serve(trapped(facets)).url(), "WithErrback", **settings)
+    assert found(done) == REAL
+    assert not any("failed" in item for item in done.items)
+    assert done.log.count("runs without some of its parts") == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "is_parked"),
+    [
+        ({}, True),
+        ({"meta": {"hop": 1, "playwright": True}}, True),
+        ({"meta": {"title": "x", "smart_dedup": True}}, True),
+        ({"method": "POST"}, False),
+        ({"cb_kwargs": {"item": {}}}, False),
+        ({"meta": {"title": "half an item"}}, False),
+        ({"meta": {"smart_dedup": False}}, False),
+    ],
+    ids=str,
+)
+def test_the_spiders_author_knows_best(serve, crawl, options, is_parked):
+    done = crawl(serve(views(80)).url(), arguments={"request_options": options})
+    assert (len(done.pages) < 81) == is_parked
+
+
+class Marking(Follow):
+    def item(self, response):
+        response.meta["smart_dedup_fruitful"] = True
+        return super().item(response)
+
+
+def test_a_spider_can_mark_a_page_as_fruitful(serve, crawl):
+    assert len(crawl(serve(views(80)).url(), "test_adaptive.Marking").pages) == 81
+
+
+class TwoRules(CrawlSpider):
+    name = "rules"
+    rules = [Rule(LinkExtractor(restrict_text=label), "keep") for label in ("junk", "real")]
+
+    def keep(self, response):
+        yield {"url": response.url}
+
+
+def test_rules_of_a_crawlspider_are_different_kinds(serve, crawl):
+    """Real pages are too few here for probes to find them among the junk."""
+    words = prose("views", 25).replace(".", "").split()
+    links = [(f"/?view={word}", "real" if n >= 197 else "junk") for n, word in enumerate(words)]
+    site = serve(lambda v: page(prose(v.target if v.query.get("view") in words[197:] else ""), links))
+    done = crawl(site.url(), "test_adaptive.TwoRules", **BREADTH_FIRST)
+    assert {target for target, _ in links[197:]} <= set(done.pages)
+    assert len(done.pages) < 100
+
+
+class Whole(Follow):
+    def parse(self, response):
+        yield {**self.item(response), "kept": [response.request.priority, response.meta.get("hop")]}
+        for target in self.targets(response):
+            options = {"headers": {"X-Mine": "é"}, "meta": {"hop": 7}, "priority": 5}
+            yield Request(response.urljoin(target), **options)
+
+
+def test_a_parked_request_comes_back_whole_and_uses_no_quota(serve, crawl, any_store):
+    site = serve(views(400))
+    done = crawl(site.url(), "test_adaptive.Whole", site_quota=60, **any_store)
+    assert done.stats["smartdedup/release/probe"] > 0
+    assert "smartdedup/drop/quota" not in done.stats
+    assert all(item["kept"] == [5, 7] for item in done.items[1:])
+    assert all(visit.headers["X-Mine"] == "Ã©" for visit in site.visits[1:])
+
+
+class Products(Follow):
+    def parse(self, response):
+        if "/item/" in response.url:
+            yield self.item(response)
+        yield from response.follow_all(self.targets(response))
+
+
+def test_items_as_evidence_give_a_tighter_crawl(serve, crawl):
+    shop = catalogue(lambda n: page(prose(n), [f"/talk/{n}"]))
+    site = serve(lambda visit: page(prose(visit.path)) if "talk" in visit.path else shop(visit))
+    assert found(crawl(site.url(), "test_adaptive.Products", evidence="items")) == SIZE
+    assert sum("talk" in target for target in site.hits) < SIZE / 3
+
+
+@pytest.mark.parametrize("mirror", ["www.a.test", "127.0.0.1"])
+def test_mirrors_are_learned(serve, crawl, mirror):
+    def app(visit):
+        links = [site.url(f"/p/{n}", host) for n in range(100) for host in ("a.test", mirror)]
+        return page(prose(visit.path), links if visit.path == "/" else [])
+
+    site = serve(ticking(app))
+    done = crawl(site.url("/", "a.test"))
+    assert found(done, "/p/") == 100
+    assert len(site.visits) < 135
+
+
+@pytest.mark.parametrize("are_equal", [True, False])
+def test_default_documents_are_learned(serve, crawl, are_equal):
+    def app(visit):
+        links = [f"/d{n}/{leaf}" for n in range(100) for leaf in ("", "index.html")]
+        subject = visit.path.removesuffix("index.html") if are_equal else visit.path
+        return page(prose(subject), links if visit.path == "/" else [])
+
+    done = crawl(serve(app).url())
+    assert len({item["text"] for item in done.items}) == (101 if are_equal else 201)
+    assert (len(done.pages) < 135) == are_equal
+
+
+@pytest.mark.parametrize("withheld", [False, True])
+def test_a_repeat_is_flagged_or_withheld(serve, crawl, withheld):
+    site = serve(ticking(lambda visit: page(prose(visit.path == "/other"), ["/other", "/again"])))
+    done = crawl(site.url(), "WithErrback", drop_repeats=withheld)
+    repeats = {item["url"]: item["repeats"] for item in done.items}
+    expected = {site.url(): None, site.url("/other"): None}
+    assert repeats == (expected if withheld else {**expected, site.url("/again"): site.url()})
+
+
+def test_sites_are_judged_apart(serve, crawl):
+    junk = views(80)
+    site = serve(lambda v: junk(v) if v.host == "a.test" else junk(v).replace(prose("home"), prose(v.target)))
+    done = crawl([site.url("/", "a.test"), site.url("/", "b.test")])
+    assert sum("b.test" in item["url"] for item in done.items) == 81
+    assert sum("a.test" in item["url"] for item in done.items) < 50
+
+
+def test_a_site_with_no_traps_loses_nothing(serve, crawl):
+    done = crawl(serve(tree(300)).url("/p/1"))
+    assert len(done.pages) == 300
+    assert done.stats["smartdedup/parked"] == 0
