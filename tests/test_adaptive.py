@@ -28,7 +28,9 @@ def number(n):
 
 def chinese(n):
     text = "".join(map(chr, random.Random(n).choices(range(0x4E00, 0x9FA5), k=12)))
-    return Reply(page(text + "。").encode("gbk"), headers={"Content-Type": "text/html; charset=gbk"})
+    return Reply(
+        page(text + "。").encode("gbk"), headers={"Content-Type": "text/html; charset=gbk"}
+    )
 
 
 def packed(name, pack):
@@ -87,10 +89,16 @@ def test_a_chain_of_such_pages_is_followed(serve, crawl, kind):
 
 
 def test_numbers_picked_by_two_parameters(serve, crawl):
-    targets = [f"/data?town={town}&sort={n}" for town in prose(0).split()[:7] for n in "abcdefghijklmnop"]
+    targets = [
+        f"/data?town={town}&sort={n}" for town in prose(0).split()[:7] for n in "abcdefghijklmnop"
+    ]
 
     def app(visit):
-        return page(prose(1, 20), targets) if visit.path == "/" else page(f"Rain: {number(visit.target)}")
+        return (
+            page(prose(1, 20), targets)
+            if visit.path == "/"
+            else page(f"Rain: {number(visit.target)}")
+        )
 
     assert found(crawl(serve(ticking(app)).url()), "/data") == len(targets)
 
@@ -100,7 +108,10 @@ def test_a_json_api_of_numbers_paged_by_cursor(serve, crawl):
 
     def app(visit):
         at = cursors.index(visit.query["after"]) + 1 if visit.query else 0
-        body = {"values": [number(at), number(-at)], "next": at < SIZE and f"/api?after={cursors[at]}"}
+        body = {
+            "values": [number(at), number(-at)],
+            "next": at < SIZE and f"/api?after={cursors[at]}",
+        }
         return Reply(json.dumps(body), headers={"Content-Type": "application/json"})
 
     assert len(crawl(serve(app).url("/api")).pages) == SIZE + 1
@@ -169,7 +180,9 @@ def test_pages_behind_a_passing_wall_are_fetched_again(serve, crawl, wall):
 
 
 REAL = 40
-FACETS = {name: prose(name).replace(".", "").split()[:4] for name in "colour size brand cut sort".split()}
+FACETS = {
+    name: prose(name).replace(".", "").split()[:4] for name in "colour size brand cut sort".split()
+}
 
 
 def endless_pages(visit):
@@ -230,10 +243,10 @@ def test_the_summary_says_what_stayed_parked(serve, crawl, any_store):
 
 
 def views(size):
-    def app(visit):
-        return page(prose("home"), [f"/?view={word}" for word in prose(size, size // 8).split()])
-
-    return app
+    """The home page again, under many names."""
+    links = [f"/?view={word}" for word in prose(size, size // 8).split()]
+    home = page(prose("home"), links)
+    return lambda visit: home.replace('href="', 'href="#', size) if visit.query else home
 
 
 def test_a_large_family_parked_on_few_samples_is_warned_of(serve, crawl):
@@ -292,7 +305,9 @@ def test_rules_of_a_crawlspider_are_different_kinds(serve, crawl):
     """Real pages are too few here for probes to find them among the junk."""
     words = prose("views", 25).replace(".", "").split()
     links = [(f"/?view={word}", "real" if n >= 197 else "junk") for n, word in enumerate(words)]
-    site = serve(lambda v: page(prose(v.target if v.query.get("view") in words[197:] else ""), links))
+    site = serve(
+        lambda v: page(prose(v.target if v.query.get("view") in words[197:] else ""), links)
+    )
     done = crawl(site.url(), "test_adaptive.TwoRules", **BREADTH_FIRST)
     assert {target for target, _ in links[197:]} <= set(done.pages)
     assert len(done.pages) < 100
@@ -364,7 +379,9 @@ def test_a_repeat_is_flagged_or_withheld(serve, crawl, withheld):
 
 def test_sites_are_judged_apart(serve, crawl):
     junk = views(80)
-    site = serve(lambda v: junk(v) if v.host == "a.test" else junk(v).replace(prose("home"), prose(v.target)))
+    site = serve(
+        lambda v: junk(v) if v.host == "a.test" else junk(v).replace(prose("home"), prose(v.target))
+    )
     done = crawl([site.url("/", "a.test"), site.url("/", "b.test")])
     assert sum("b.test" in item["url"] for item in done.items) == 81
     assert sum("a.test" in item["url"] for item in done.items) < 50

@@ -30,9 +30,19 @@ def test_aliases(verdict, first, second, why):
     ("settings", "first", "second", "same"),
     [
         ({"mirrors": {"www.a.test": "a.test"}}, "http://a.test/x", "http://www.a.test/x", True),
-        ({"mirrors": [["https://a.test", "http://a.test"]]}, "http://a.test/", "https://a.test/", True),
+        (
+            {"mirrors": [["https://a.test", "http://a.test"]]},
+            "http://a.test/",
+            "https://a.test/",
+            True,
+        ),
         ({"mirrors": {"www.a.test": "a.test"}}, "http://a.test/x", "http://www.a.test/y", False),
-        ({"default_documents": "index.html"}, "http://a.test/d/", "http://a.test/d/index.html", True),
+        (
+            {"default_documents": "index.html"},
+            "http://a.test/d/",
+            "http://a.test/d/index.html",
+            True,
+        ),
         ({"tracking_params": ["via"]}, "http://a.test/?via=1", "http://a.test/?utm_id=2", True),
         ({"tracking_params": False}, "http://a.test/", "http://a.test/?utm_id=2", False),
         ({"tracking_params": ["-gclid"]}, "http://a.test/", "http://a.test/?gclid=2", False),

@@ -33,7 +33,11 @@ def test_cases(mode, count, targets, why):
         ("smart", "/v/1.2.3?row7=4", "/v/{number}?row{number}={number}"),
         ("smart", "/2024-01-05?at=10:30", "/{time}?at={time}"),
         ("smart", "/?a=TRUE&b=x&b=y", "/?a={bool}&b={list}"),
-        ("smart", "/中文/привет?a=%5Cu4e2d&b=%2541", "/{chinese}/{chinese}?a={unicode}&b={urlencode}"),
+        (
+            "smart",
+            "/中文/привет?a=%5Cu4e2d&b=%2541",
+            "/{chinese}/{chinese}?a={unicode}&b={urlencode}",
+        ),
         ("smart", "/" + "3f2b8c1e" * 4 + "/ab123", "/{long}/{mix_num}"),
         ("smart", "/?a=ABC&b=ab1&c=a!b", "/?a={upper}&b={mix_alpha_num}&c={mix_symbol}"),
         ("strict", "/?a=AB-1&b=aB3", "/?a={no_lower}&b={mix_str}"),
@@ -67,8 +71,16 @@ def test_each_threshold_ends_a_family_and_can_be_moved(threshold, targets):
 
 
 def test_scripts_and_fixed_names_survive_a_place_that_varies():
-    users = [f"/{word}/{other}/issues" for word, other in zip(WORDS[:300], WORDS[300:], strict=False)]
-    late = ["/settings/profile", "/tool.php", "/v2/things", "/wiki/Special:RecentEdits", "/x/y/pulls"]
+    users = [
+        f"/{word}/{other}/issues" for word, other in zip(WORDS[:300], WORDS[300:], strict=False)
+    ]
+    late = [
+        "/settings/profile",
+        "/tool.php",
+        "/v2/things",
+        "/wiki/Special:RecentEdits",
+        "/x/y/pulls",
+    ]
     found = kept([*users, *late])
     assert found[-5:] == late
     assert len(found) < 45
@@ -87,17 +99,27 @@ def test_files_at_any_depth_are_one_route():
 
 
 def multipart(**fields):
-    parts = (f'--b\r\nContent-Disposition: form-data; name="{k}"\r\n\r\n{v}\r\n' for k, v in fields.items())
+    parts = (
+        f'--b\r\nContent-Disposition: form-data; name="{k}"\r\n\r\n{v}\r\n'
+        for k, v in fields.items()
+    )
     return "".join(parts) + "--b--\r\n"
 
 
 @pytest.mark.parametrize(
-    "spell", [lambda **f: "&".join(f"{k}={v}" for k, v in f.items()), lambda **f: json.dumps({"a": f}), multipart]
+    "spell",
+    [
+        lambda **f: "&".join(f"{k}={v}" for k, v in f.items()),
+        lambda **f: json.dumps({"a": f}),
+        multipart,
+    ],
 )
 def test_bodies_are_marked(spell):
     one = dupefilter(mode="smart")
     bodies = [spell(id=1, op="add"), spell(id=2, op="add"), spell(id=2, op="cut"), spell(id=3, x=1)]
-    seen = [one.request_seen(Request("http://a.test/", method="POST", body=body)) for body in bodies]
+    seen = [
+        one.request_seen(Request("http://a.test/", method="POST", body=body)) for body in bodies
+    ]
     assert seen == [False, True, False, False]
 
 
@@ -120,7 +142,9 @@ def test_quality_on_the_corpus(shared, tmp_path):
     generate = [sys.executable, "-B", scripts / "generate.py", "--seed=7", "--count=60000"]
     subprocess.run([*generate, "--out", tmp_path], check=True)
     for mode, most, routes in (("smart", 15_000, 0.99), ("strict", 8000, 0.95)):
-        (tmp_path / "kept").write_bytes(command("filter", tmp_path / "urls.txt", "--mode", mode).stdout)
+        (tmp_path / "kept").write_bytes(
+            command("filter", tmp_path / "urls.txt", "--mode", mode).stdout
+        )
         scoring = [sys.executable, "-B", scripts / "score.py", tmp_path, tmp_path / "kept"]
         score = json.loads(subprocess.check_output(scoring))
         assert score["kept"] <= most

@@ -9,7 +9,9 @@ from support.crawls import BREADTH_FIRST
 from support.sites import page, prose, ticking
 
 MODES = pytest.mark.parametrize("mode", ["simple", "adaptive"])
-MONTHS = "Januar Februar März April Mai Juni Juli August September Oktober November Dezember".split()
+MONTHS = (
+    "Januar Februar März April Mai Juni Juli August September Oktober November Dezember".split()
+)
 
 
 @pytest.mark.parametrize(("verdict", "url", "why"), rows("traps.tsv"))

@@ -21,7 +21,11 @@ PAGE_LIMIT = 1500
 
 def start_crawl(site: Site, **settings: object) -> subprocess.Popen[bytes]:
     command = [sys.executable, "-m", "scrapy", "crawl", "pages", "-a", f"url={site.url}"]
-    for name, value in {"LOG_LEVEL": "ERROR", "CLOSESPIDER_PAGECOUNT": PAGE_LIMIT, **settings}.items():
+    for name, value in {
+        "LOG_LEVEL": "ERROR",
+        "CLOSESPIDER_PAGECOUNT": PAGE_LIMIT,
+        **settings,
+    }.items():
         command += ["-s", f"{name}={value}"]
     return subprocess.Popen(command, cwd=PROJECT)
 
@@ -59,7 +63,10 @@ def _answers(port: int) -> bool:
 
 def share(redis_url: str) -> None:
     with serving() as site:
-        job = {"SMART_DEDUP_REDIS_URL": redis_url, "SMART_DEDUP_REDIS_PREFIX": f"demo-{time.time()}"}
+        job = {
+            "SMART_DEDUP_REDIS_URL": redis_url,
+            "SMART_DEDUP_REDIS_PREFIX": f"demo-{time.time()}",
+        }
         show("two workers", site, start_crawl(site, **job), start_crawl(site, **job))
         again = [target for target, hits in site.served.items() if hits > 1]
         print(f"Fetched by both: {', '.join(again) or 'nothing'} (each worker has its own start).")

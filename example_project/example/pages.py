@@ -72,7 +72,13 @@ def _content(target: str) -> str | None:
     query = dict(parse_qsl(parts.query))
     match parts.path.split("/")[1:]:
         case [""]:
-            targets = ["/shop", f"/wiki/{ARTICLES[0]}", "/calendar/2025/1", "/files/", "/search?q=a"]
+            targets = [
+                "/shop",
+                f"/wiki/{ARTICLES[0]}",
+                "/calendar/2025/1",
+                "/files/",
+                "/search?q=a",
+            ]
             return " ".join(_link(one, one.split("/")[1].title()) for one in targets)
         case ["shop"]:
             return _shop(query)

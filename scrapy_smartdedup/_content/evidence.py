@@ -90,16 +90,16 @@ class Evidence:
             self._mirrors.observe(final, outcome.fingerprint)
         return outcome
 
-    def probes(self, parked: Sequence[tuple[Link, Decision]]) -> list[int]:
-        """Which of one site's parked links to fetch anyway."""
+    def probes(self, parked: Sequence[tuple[Link, Decision]], stride: int = 1) -> list[int]:
+        """Which of one site's parked links to fetch anyway. Each stands for `stride` links."""
         if not parked:
             return []
         site = self.of(parked[0][0].url)
         barren = [at for at, (_, why) in enumerate(parked) if why.rule == "barren"]
-        chosen = [barren[at] for at in site.judge.probes([parked[at] for at in barren])]
+        chosen = [barren[at] for at in site.judge.probes([parked[at] for at in barren], stride)]
         twins = [at for at, (_, why) in enumerate(parked) if why.rule in _TWIN_RULES]
         probes = site.ledger.record("twins").probes
-        if probes < len(twins).bit_length() // 2:
+        if probes < (len(twins) * stride).bit_length() // 2:
             site.ledger.step("probe", "twins")
             chosen.append(twins[(probes * 7919 + len(twins) // 2) % len(twins)])
         return chosen

@@ -22,6 +22,7 @@ VIEW_PATIENCE = 4  # only adds parameters to a page
 CROWD_PATIENCE = 1  # adds several, on a site where that has seldom been worth it
 EARNED = 0.25  # patience that each good page adds
 CROWD = "crowd"  # the record of all links that add several parameters
+STRAYS = "(new names on dry pages)"  # and of all those
 _HEARINGS = "hearings"
 _HEARD_FROM = 8  # parked links of a kind that was never tried
 
@@ -50,6 +51,10 @@ class Judge:
         is_crowded = level > 1 and crowd.tried > LONG_PATIENCE + 2 * crowd.good
         patience = CROWD_PATIENCE if is_crowded else VIEW_PATIENCE if level else PATIENCE
         objection = self._barren(link, shape.tiers, patience)
+        if objection is None and is_barren(strays := survey.record(link, STRAYS), LONG_PATIENCE):
+            is_proven = survey.record(link, shape.own[0]).good > 1
+            if not is_proven and survey.is_stray(survey.sponsored(link)):
+                objection = Decision(PARK, "barren", link.callback + STRAYS, int(strays.streak))
         if objection is None and level and may_defer:
             objection = self._doubt(link)
         if objection is None or survey.verdict(link.url) is not None:
@@ -87,7 +92,7 @@ class Judge:
                 return Decision(PARK, "deferred", link.callback + trait, dry)
         return None
 
-    def probes(self, parked: Sequence[tuple[Link, Decision]]) -> list[int]:
+    def probes(self, parked: Sequence[tuple[Link, Decision]], stride: int = 1) -> list[int]:
         """Which to fetch anyway: for each barren trait, a number logarithmic in its links."""
         blamed: defaultdict[str, list[int]] = defaultdict(list)
         for at, (link, why) in enumerate(parked):
@@ -95,7 +100,7 @@ class Judge:
         chosen = set()
         for trait, members in blamed.items():
             probes = self._ledger.record(trait).probes
-            if probes < len(members).bit_length() // 2:
+            if probes < (len(members) * (stride if len(members) > 4 else 1)).bit_length() // 2:
                 chosen.add(min(members, key=lambda at: self._draw(parked[at][0], probes)))
                 self._ledger.step("probe", trait)
         return sorted(self._with_hearings([link for link, _ in parked], chosen))
@@ -128,15 +133,13 @@ class Judge:
                 self._ledger.step("probe", _HEARINGS)
         return chosen
 
-    def recovery(self, link: Link) -> bool | None:
-        """For a link that met a wall: True if its kind is good again, False if it is worth a probe
-        to find out, else None.
-        """
+    def may_try_again(self, link: Link) -> bool:
+        """For a link that met a wall: its kind is good again, or one probe may show that it is."""
         trait = link.callback + self._survey.shape(link.url).own[0]
-        record, wall = self._ledger.record(trait), self._ledger.record("wall " + trait)
-        if record.good > 1 and record.good > self._ledger.notes.get("wall " + trait, 0):
+        record, wall = self._ledger.record(trait), "wall " + trait
+        if record.good > 1 and record.good > self._ledger.notes.get(wall, 0):
             return True
-        if wall.probes:
-            return None
-        self._ledger.step("probe", "wall " + trait)
-        return False
+        if self._ledger.record(wall).probes:
+            return False
+        self._ledger.step("probe", wall)
+        return True

@@ -86,7 +86,7 @@ class Ledger:
             self._steps.append((kind, name, value))
 
     def _apply(self, kind: str, name: str, value: Any) -> None:
-        self.changes += 1
+        self.changes += kind != "probe"
         if kind == "note":
             if value is None:
                 self.notes.pop(name, None)

@@ -9,13 +9,24 @@ from urllib.parse import unquote_plus
 from .._urls.canonical import Url
 from . import noise
 from .copies import Copies
-from .judge import CROWD
+from .judge import CROWD, STRAYS
 from .ledger import fact
 from .links import Link
 from .novelty import Novelty, compare
 from .reading import Page
 from .repeats import Repeats
-from .survey import DISTINCT, DRY, FAILED, FRUITFUL, GAP, NAMED, SLIGHT, Survey, calendar_of, days_of
+from .survey import (
+    DISTINCT,
+    DRY,
+    FAILED,
+    FRUITFUL,
+    GAP,
+    NAMED,
+    SLIGHT,
+    Survey,
+    calendar_of,
+    days_of,
+)
 
 # How much a page counts against its traits, where that is less than a dry page's 1.
 _SLIGHT_WEIGHT = 1 / 2
@@ -65,6 +76,7 @@ class Pupil:
         link = survey.sponsored(link)
         self._ledger.forget("@" + url.text)
         level, is_listed, names = survey.level(url), survey.is_listed(link), survey.fresh_names(url)
+        is_stray = not by_items and survey.is_stray(link)
         mark, first = self._repeats.look_up(final, page, status)
         self._run = (mark, self._run[1] + 1 if mark == self._run[0] else 1)
 
@@ -81,11 +93,14 @@ class Pupil:
         own = link.callback + survey.shape(url).own[0]
         is_expected = is_listed or self._ledger.record(own).good >= 2
         may_be_wall = is_expected and level == 0 and _looks_like_wall(final, page, status)
+        is_parent_again = link.parent is not None and first == link.parent.text
         outcome = Outcome(_NAMES.get(verdict, "dry"), found.news, first, mark, may_be_wall)
         if survey.has_answered(url) and verdict != FRUITFUL:
             return outcome._replace(verdict="revisit")  # no news, and no mark against it either
         if level > 1 and not survey.may_walk(link) and not (names and is_listed):
             self._ledger.step("good" if verdict > SLIGHT else "dry", link.callback + CROWD, 1)
+        if is_stray:
+            self._ledger.step("good" if verdict > DRY else "dry", link.callback + STRAYS, 1)
 
         if verdict == FRUITFUL:
             self._count_good(url, link.callback)
@@ -93,7 +108,7 @@ class Pupil:
                 self._credit_ancestors(link)
         elif verdict in (DISTINCT, NAMED):
             self._count_distinct(link, verdict, level)
-        elif is_expected and self._run[1] in _WALL and not by_items:
+        elif is_expected and self._run[1] in _WALL and not (by_items or is_parent_again):
             self._count_dry(link, verdict, 0)
         elif is_listed and level <= 1 and status in (404, 410):
             self._count_dry(link, verdict, _MISSING_WEIGHT)

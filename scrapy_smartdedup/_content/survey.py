@@ -100,6 +100,10 @@ class Survey:
             return True
         return is_good and bool(self.fresh_names(link.url))
 
+    def is_stray(self, link: Link) -> bool:
+        """A dry page made up a name for it, as "not found" pages with random links do."""
+        return bool(link.parent and not self._is_good(link.parent) and self.fresh_names(link.url))
+
     def steps(self, link: Link) -> int | None:
         """Empty steps behind this link, if it continues a walk that began at a good page."""
         if link.parent is None:

@@ -6,7 +6,7 @@ import re
 
 from .._content.rules import Rule
 
-_MEANINGS = {
+MEANINGS = {
     "duplicate": "another spelling of it had been seen",
     "barren": "pages of its kind kept saying nothing new",
     "deferred": "views of its kind wait until the plain pages are done",
@@ -55,7 +55,7 @@ _MARK = re.compile(r"\{\w+\}")
 
 
 def meaning(rule: str, figure: int | None = None) -> str:
-    words = _MEANINGS.get(rule, rule)
+    words = MEANINGS.get(rule, rule)
     return words if figure is None else f"{words} ({_FIGURES.get(rule, '{} times').format(figure)})"
 
 

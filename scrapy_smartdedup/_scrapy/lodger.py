@@ -24,7 +24,7 @@ class Lodger:
         runtime.crawler.signals.connect(self._reconsider, signals.spider_idle)
 
     def park(self, request: Request, key: bytes, why: Decision, *, if_new: bool = False) -> bool:
-        if not self._queues.push(request, key, self._parking.lane_of(request), if_new=if_new):
+        if not self._queues.push(request, key, self._parking.lane_of(request, why), if_new=if_new):
             return False
         self._runtime.herald.announce(request, why)
         return True

@@ -156,7 +156,7 @@ class Outlet:
             if lane.flag:
                 self._parking.announce_release(request, lane.flag)
             herald.skip(request, objection)
-            queues.move(entry, self._parking.lane_of(request))
+            queues.move(entry, self._parking.lane_of(request, objection))
             return None
         if objection:
             herald.skip(request, objection)

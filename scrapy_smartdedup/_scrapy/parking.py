@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from scrapy import Request
@@ -18,6 +19,9 @@ from .queues import Queues
 from .runtime import Runtime
 
 WALL = Decision(PARK, "wall", "(a login or challenge page)")
+_BRIEF = "b"  # a lane that is looked at often, and so kept apart from the large one
+_SAMPLE = 1500
+_PER_PATTERN = 4  # sampled whatever the stride
 
 
 class Family(NamedTuple):
@@ -29,13 +33,30 @@ class Family(NamedTuple):
     example: str
 
 
+class _Waiting(NamedTuple):
+    entry: Entry
+    label: Label
+    link: Link
+    why: Decision
+
+
+@dataclass
+class _Look:
+    """What a look at a whole lane found. Probes are drawn from its sample, to spare more looks."""
+
+    state: tuple[int, int]
+    stride: int
+    sample: list[_Waiting] = field(default_factory=list)
+    sizes: Counter[tuple[str, str]] = field(default_factory=Counter)  # by rule and pattern
+
+
 class Parking:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._queues = runtime.part(Queues)
         is_on = runtime.config.mode == "adaptive" and runtime.has_dupefilter
         self.evidence = runtime.evidence if is_on else None
-        self._settled: dict[str, tuple[int, ...]] = {}  # lanes in which a look changed nothing
+        self._looks: dict[str, _Look] = {}
 
     def link_of(self, request: Request, url: str | None = None) -> Link:
         parse, parent = self._runtime.parse, parent_of(request)
@@ -66,14 +87,15 @@ class Parking:
         may_defer = may_defer and not self._runtime.config.dry_run
         return self.evidence.objection(self.link_of(request), may_defer=may_defer)
 
-    def lane_of(self, request: Request) -> Lane:
-        return Lane(PARKED, self._runtime.parse(request.url).netloc)
+    def lane_of(self, request: Request, why: Decision) -> Lane:
+        flag = _BRIEF if why.rule in ("deferred", "wall") else ""
+        return Lane(PARKED, self._runtime.parse(request.url).netloc, "", flag)
 
     def park_again(self, request: Request) -> None:
         """The request met a wall. It is fetched once more if the wall goes."""
         key = key_of(self._runtime.parse(request.url).text)
         if self._runtime.herald.skip(request, WALL):
-            self._queues.push(request, key, self.lane_of(request), is_walled=True)
+            self._queues.push(request, key, self.lane_of(request, WALL), is_walled=True)
 
     def _link(self, label: Label) -> Link:
         parse = self._runtime.parse
@@ -86,16 +108,52 @@ class Parking:
 
     def reconsider(self) -> list[Lane]:
         """Queue what is no longer barren, or else some probes. Returns the lanes that gained."""
-        gained = set()
-        for name, size in self._queues.lanes(PARKED).items():
-            if self._settled.get(name) == self._state(name, size):
-                continue
-            released = self._choose(name)
-            for entry, label, flag in released:
-                gained.add(self._release(entry, label, flag))
-            if not released:
-                self._settled[name] = self._state(name, size)
+        gained: set[Lane] = set()
+        busy = set()
+        for name, size in sorted(self._queues.lanes(PARKED).items(), reverse=True):
+            if (site := Lane.parse(name).host) not in busy and (lanes := self._reconsider(name, size)):
+                busy.add(site)
+                gained.update(lanes)
         return list(gained)
+
+    def _reconsider(self, lane: str, size: int) -> list[Lane]:
+        look = self._looks.get(lane)
+        if look and look.state == self._state(lane, size):
+            return self._probe(look)
+        is_unchanged = look and look.stride > 1 and all(self._why(w.label, w.link) for w in look.sample)
+        if look and is_unchanged and (gained := self._probe(look)):
+            return gained
+        free = self._look_at(lane, size)
+        return [self._release(*one) for one in free] or self._probe(self._looks[lane])
+
+    def _look_at(self, lane: str, size: int) -> list[tuple[Entry, Label, str]]:
+        """Judge all of a lane again, and return what may leave it."""
+        free = []
+        look = self._looks[lane] = _Look(self._state(lane, size), size // _SAMPLE + 1)
+        for at, entry in enumerate(self._queues.scan(lane)):
+            label = Label.parse(entry.label)
+            if (why := self._why(label, link := self._link(label))) is None:
+                free.append((entry, label, RELEASED))
+                continue
+            look.sizes[kind := (why.rule, why.pattern or "")] += 1
+            if at % look.stride == 0 or look.sizes[kind] <= _PER_PATTERN:
+                look.sample.append(_Waiting(entry, label, link, why))
+        return free
+
+    def _probe(self, look: _Look) -> list[Lane]:
+        if not (evidence := self.evidence):
+            return []
+        chosen = {
+            *evidence.probes([(one.link, one.why) for one in look.sample], look.stride),
+            *(
+                at
+                for at, one in enumerate(look.sample)
+                if one.why is WALL and evidence.of(one.link.url).judge.may_try_again(one.link)
+            ),
+        }
+        gained = [self._release(look.sample[at].entry, look.sample[at].label, PROBE) for at in chosen]
+        look.sample = [one for at, one in enumerate(look.sample) if at not in chosen]
+        return gained
 
     def release_allowed(self) -> list[Lane]:
         lists, gained = self._runtime.lists, set()
@@ -110,26 +168,9 @@ class Parking:
         self._queues.move(entry, lane)
         return lane
 
-    def _state(self, lane: str, size: int) -> tuple[int, ...]:
+    def _state(self, lane: str, size: int) -> tuple[int, int]:
         changes = self.evidence.sites[Lane.parse(lane).host].ledger.changes if self.evidence else 0
         return size, changes
-
-    def _choose(self, lane: str) -> list[tuple[Entry, Label, str]]:
-        free, barren, reasons = [], [], []
-        for entry in self._queues.scan(lane):
-            label = Label.parse(entry.label)
-            why = self._why(label, link := self._link(label))
-            if why is None:
-                free.append((entry, label, RELEASED))
-            elif why is WALL and self.evidence:
-                if self.evidence.of(link.url).judge.recovery(link) is not None:
-                    free.append((entry, label, PROBE))
-            else:
-                barren.append((entry, label, PROBE))
-                reasons.append((link, why))
-        if free or not self.evidence:
-            return free
-        return [barren[at] for at in self.evidence.probes(reasons)]
 
     def announce_release(self, request: Request, flag: str) -> None:
         self._runtime.herald.announce(
@@ -138,21 +179,19 @@ class Parking:
 
     def census(self) -> list[Family]:
         """What stays parked, the largest family first."""
-        sizes: Counter[tuple[str, str, str]] = Counter()
-        examples = {}
-        for lane in self._queues.lanes(PARKED):
-            site = Lane.parse(lane).host
-            for entry in self._queues.scan(lane):
-                label = Label.parse(entry.label)
-                why = self._why(label, self._link(label)) or Decision(
-                    PARK, "deferred", "(deferred)"
-                )
-                sizes[site, why.rule, why.pattern or ""] += 1
-                examples[site, why.rule, why.pattern or ""] = label.url
-        return [
-            Family(*key, size, self._samples(key[0], key[2]), examples[key])
-            for key, size in sizes.most_common()
-        ]
+        families = []
+        for lane, size in self._queues.lanes(PARKED).items():
+            site, look = Lane.parse(lane).host, self._looks.get(lane)
+            if look is None or look.sizes.total() != size:
+                free = self._look_at(lane, size)
+                look = self._looks[lane]
+                if free:
+                    families.append(Family(site, "deferred", "(not yet judged)", len(free), 0, free[0][1].url))
+            examples = {(one.why.rule, one.why.pattern or ""): one.label.url for one in look.sample}
+            for (rule, pattern), count in look.sizes.items():
+                example = examples.get((rule, pattern), "")
+                families.append(Family(site, rule, pattern, count, self._samples(site, pattern), example))
+        return sorted(families, key=lambda family: -family.size)
 
     def _samples(self, site: str, trait: str) -> int:
         return self.evidence.sites[site].ledger.record(trait).tried if self.evidence else 0

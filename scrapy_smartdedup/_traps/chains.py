@@ -23,6 +23,7 @@ from .calendar import calendar_limit, template
 from .growth import growth_limit, insertion
 
 RULES = (("calendar", calendar_limit), ("growth", growth_limit))
+_COUNTER_STEP = 40
 MAX_FACTS = 2000  # of one page; a longer page is known by one fact for the whole
 
 
@@ -66,6 +67,7 @@ class Chains:
             return
         spellings = list(_statements(url, page, step.rule))
         facts = {key for keys in spellings for key in keys}
+        facts.update(_next_counts(page) if step.rule == "calendar" else ())
         if len(facts) > MAX_FACTS:
             spellings = [(fact(b"".join(sorted(keys[-1] for keys in spellings))),)]
             facts = set(spellings[0])
@@ -88,6 +90,14 @@ class Chains:
 
 def _stem(url: Url) -> str:
     return masked("/".join(url.path.split("/")[:2])) + "/**"
+
+
+def _next_counts(page: Page) -> Iterator[bytes]:
+    """A lone number that has only risen a little by the next step is a counter, and no news."""
+    lone = [(w, r[0]) for w, r in page.numbers.items() if len(r) == 1 and r[0].isdigit() and len(r[0]) < 10]
+    for wording, reading in lone[:8]:
+        for rise in range(1, _COUNTER_STEP):
+            yield fact(b"%s %d" % (wording, int(reading) + rise))
 
 
 def _statements(url: Url, page: Page, rule: str) -> Iterator[tuple[bytes, ...]]:

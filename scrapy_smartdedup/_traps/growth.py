@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from os.path import commonprefix
 
 from .._urls.canonical import Url
 
-# A page that links to three folders on itself has 364 spellings by then.
-_LOOP_STEPS = 4
+# A page that links to three folders on itself has some hundreds of spellings by then.
+_LOOP_STEPS = 3
 
 
 def insertion(before: str, after: str) -> str:
@@ -17,7 +16,7 @@ def insertion(before: str, after: str) -> str:
         return ""
     if after.startswith(before):
         return after[len(before) :]
-    at = len(commonprefix([before, after]))
+    at = next(at for at, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1])
     return after[at : at + len(after) - len(before)] if after.endswith(before[at:]) else ""
 
 

@@ -24,7 +24,7 @@ QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
 BASE = {
     **QUIET,
     "LOG_LEVEL": "INFO",
-    "CLOSESPIDER_PAGECOUNT": 2500,
+    "CLOSESPIDER_PAGECOUNT": 1200,
     "DNS_RESOLVER": "support.spiders.Loopback",
     "TWISTED_DNS_RESOLVER": "support.spiders.Loopback",
 }
@@ -51,7 +51,7 @@ class Crawl:
         self.process = FORK.Process(target=_run, args=[folder, spider, settings, arguments])
         self.process.start()
 
-    def wait(self, *, clean=True, seconds=150):
+    def wait(self, *, clean=True, seconds=100):
         """A clean crawl finishes by itself, and logs no error."""
         self.process.join(seconds)
         assert not self.process.is_alive(), self.log[-3000:]
@@ -106,7 +106,10 @@ class Crawls(ExitStack):
         """A setting may be named in lower case, without its prefix: `mode="simple"`."""
         named = {k if k.isupper() else f"SMART_DEDUP_{k.upper()}": v for k, v in settings.items()}
         self._count += 1
-        arguments = {"start_urls": [start] if isinstance(start, str) else start, **(arguments or {})}
+        arguments = {
+            "start_urls": [start] if isinstance(start, str) else start,
+            **(arguments or {}),
+        }
         crawl = Crawl(self._folder / f"crawl{self._count}", spider, BASE | ADDON | named, arguments)
         self.callback(crawl.kill)
         return crawl

@@ -63,10 +63,16 @@ class RedisServers(ExitStack):
         nodes = [self.start("cluster-enabled yes", f"cluster-port {free_port()}") for _ in range(3)]
         bus = nodes[0].client.config_get("cluster-port")["cluster-port"]
         for at, node in enumerate(nodes):
-            node.client.execute_command("CLUSTER ADDSLOTS", *range(at * 5462, min(at * 5462 + 5462, 16384)))
+            node.client.execute_command(
+                "CLUSTER ADDSLOTS", *range(at * 5462, min(at * 5462 + 5462, 16384))
+            )
             node.client.execute_command("CLUSTER MEET", "127.0.0.1", nodes[0].port, bus)
         for node in nodes:
-            wait_for(lambda node=node: "ok" in str(node.client.execute_command("CLUSTER INFO")["cluster_state"]))
+            wait_for(
+                lambda node=node: (
+                    "ok" in str(node.client.execute_command("CLUSTER INFO")["cluster_state"])
+                )
+            )
         return "redis+cluster://" + ",".join(f"127.0.0.1:{node.port}" for node in nodes), nodes
 
     def sentinel(self):

@@ -54,7 +54,10 @@ def redirect(target, **headers):
 def prose(subject, sentences=2):
     """Text that no other subject has."""
     pick = random.Random(str(subject)).choices
-    words = ["".join(pick("bcdfghklmnprstvz", k=3)) + "a" + "".join(pick("lnrst", k=2)) for _ in range(8 * sentences)]
+    words = [
+        "".join(pick("bcdfghklmnprstvz", k=3)) + "a" + "".join(pick("lnrst", k=2))
+        for _ in range(8 * sentences)
+    ]
     return " ".join(" ".join(words[at : at + 8]) + "." for at in range(0, len(words), 8))
 
 

@@ -39,11 +39,15 @@ class Follow(Spider):
 
     def item(self, response):
         text = response.css("div::text").get() if isinstance(response, HtmlResponse) else None
-        return {"url": response.url, "text": text, "repeats": response.meta.get("smart_dedup_repeats")}
+        return {
+            "url": response.url,
+            "text": text,
+            "repeats": response.meta.get("smart_dedup_repeats"),
+        }
 
     def targets(self, response):
         if isinstance(response, HtmlResponse):
-            return response.css("a::attr(href)").getall()
+            return [target for target in response.css("a::attr(href)").getall() if target[0] != "#"]
         is_json = isinstance(response, TextResponse) and response.text.startswith("{")
         return filter(None, [response.json().get("next")]) if is_json else []
 

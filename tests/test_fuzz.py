@@ -1,0 +1,145 @@
+"""Properties of the parsers that we wrote. `scripts/fuzz` runs them at length."""
+
+import json
+import re
+import tempfile
+import zlib
+from contextlib import closing, suppress
+from pathlib import Path
+
+from hypothesis import given
+from hypothesis import strategies as st
+from parsel import Selector
+from scrapy import Request
+
+from scrapy_smartdedup import SettingError, StoreError, UrlFilter
+from scrapy_smartdedup._content.evidence import Evidence
+from scrapy_smartdedup._content.ledger import Ledger
+from scrapy_smartdedup._content.links import Link
+from scrapy_smartdedup._content.reading import read_markup, read_text
+from scrapy_smartdedup._content.rules import HEADER, read_rules
+from scrapy_smartdedup._explain.log import read_log
+from scrapy_smartdedup._packed import PackedTable
+from scrapy_smartdedup._settings.config import NAMES, Config
+from scrapy_smartdedup._settings.values import rate
+from scrapy_smartdedup._sites.bans import retry_after
+from scrapy_smartdedup._stores.folder import FolderStore
+from scrapy_smartdedup._stores.labels import Lane
+from scrapy_smartdedup._stores.learners import Learners
+from scrapy_smartdedup._stores.shape import checked, shape_of
+from scrapy_smartdedup._traps.chains import Chains, Step
+from scrapy_smartdedup._urls.aliases import Aliases
+from scrapy_smartdedup._urls.cache import CachedParser
+from scrapy_smartdedup._urls.canonical import UrlParser
+from support.crawls import dupefilter
+
+
+def pieces(*known):
+    return st.lists(st.sampled_from(known) | st.text(max_size=2), max_size=12).map("".join)
+
+
+PLAIN = "/ / / . .. ? & = a b 1 80 : , + @ ~ - utm_id sid index.html 2024-01 .php .json".split()
+ODD = "% %2F %2e %7E %25 %41 # #/ ; ;jsessionid=1 [ ] é { } * \\".split()
+ORIGINS = st.sampled_from(["http://a.test", "https://a.test:443", "http://a.test:443", "http://a.test:0080", "http://A.test.", "https://1.2.3.4:8080", "http://u:p@[::1]", "http://"])
+URLS = st.builds("{}/{}".format, ORIGINS, pieces(*PLAIN, *ODD) | st.lists(st.sampled_from(PLAIN), max_size=12).map("".join))
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=3),
+    max_leaves=6,
+)
+BODIES = st.binary(max_size=30) | VALUES.map(lambda value: json.dumps(value).encode()) | pieces("--b", "\r\n", 'name="', '"', "=", "&").map(str.encode)
+MARKUP = pieces("<a href='", "'>", "</a>", "<img src='", "<script>", "</script>", '{"a":', "1", "}", "\ue000", "\ue002", "<p>", "http://[", "2024")
+
+
+@given(URLS, st.booleans())
+def test_the_fast_path_gives_what_the_plain_one_does(url, routes):
+    parser = UrlParser(Aliases(fragment_routes=routes))
+    assert parser.parse(url) == parser.parse_plainly(url)
+
+
+@given(URLS)
+def test_the_canonical_form_is_its_own(url):
+    parse = UrlParser().parse
+    assert parse(parse(url).text).text == parse(url).text
+
+
+@given(st.lists(URLS, max_size=4), st.sampled_from(["simple", "adaptive", "smart"]))
+def test_the_dupefilters_fast_paths_agree_with_its_plain_one(urls, mode):
+    fast, plain = dupefilter(mode=mode), dupefilter(mode=mode)
+    for url in urls * 2:
+        with suppress(ValueError):  # Scrapy refuses the URL
+            requests = Request(url), Request(url, meta={"smart_dedup": True})
+            assert fast.request_seen(requests[0]) == plain.request_seen(requests[1])
+    for one in (fast, plain):
+        one.close("finished")
+
+
+@given(st.lists(st.tuples(URLS | st.text(), BODIES), max_size=5), st.sampled_from(["smart", "strict"]))
+def test_no_request_is_kept_twice_or_raises(requests, mode):
+    urls = UrlFilter(mode, thresholds={"children": 1, "site_values": 1})
+    for url, body in requests:
+        for request in ((url,), (url, "POST", body)):
+            urls.decide(*request)
+            assert not urls.keep(*request)
+
+
+@given(st.lists(st.tuples(URLS, URLS, MARKUP), max_size=4))
+def test_any_page_can_be_judged(pages):
+    parser = CachedParser(Aliases())
+    evidence, chains = Evidence(parser), Chains({})
+    for raw, parent, text in pages:
+        link = Link(parser.parse(raw), parser.parse(parent))
+        for page in (read_text(text), read_markup(Selector(text, type="html").root)):
+            if link.url.host:
+                chains.arrive(link.url, link.parent, Step("calendar", 0, ""), page)
+                evidence.observe(link, link.url, page, 200)
+                assert evidence.of(link.url).survey.has_answered(link.url)
+                assert evidence.of(link.url).judge.objection(link) is None
+
+
+@given(st.sampled_from(NAMES), VALUES | pieces("1", "/", "s", "[", "{", '"', "(", ":"))
+def test_any_setting_is_read_or_refused_by_name(name, value):
+    try:
+        Config.read({name: value})
+    except SettingError as error:
+        assert name in str(error)
+
+
+@given(pieces("1", "0", "/", "s", ".", "h", " ", "Mon, 1 Jan 2024 ", "GMT", ":"))
+def test_rates_and_retry_after(text):
+    assert (retry_after(text) or 0) >= 0
+    with suppress(ValueError):
+        assert min(rate(text)) > 0
+
+
+@given(pieces("park /", "keep /", "site a", "\n", "*", "#", "?", "&", "=", "[", "]", " ", "{}"))
+def test_rule_files_and_logs(text):
+    with tempfile.TemporaryDirectory() as folder, suppress(SettingError):
+        (file := Path(folder, "f")).write_text(f"{HEADER}\nsite a.test\n{text}", "utf-8")
+        assert all(re.compile(rule.regex()) for rule in read_rules(str(file)))
+        assert all(entry["url"] is not None for entry in read_log(str(file), []))
+
+
+@given(VALUES)
+def test_stored_state_is_read_or_refused(value):
+    with suppress(StoreError):
+        assert checked(json.dumps(value), None, "here")["format"] == 1
+    with tempfile.TemporaryDirectory() as folder, closing(FolderStore(Path(folder), shape_of(Config()))) as store:
+        store.journal.exchange("a", 0, b"C" + zlib.compress(json.dumps(["", value]).encode()))
+        with suppress(StoreError):
+            assert Learners(lambda _: Ledger(), store.journal)["a"].size > 0
+
+
+@given(st.text(), st.text())
+def test_a_sites_text_cannot_break_a_lanes_name(host, slot):
+    assert Lane.parse(str(lane := Lane("q", host, slot))) == lane
+    assert "\0" not in str(lane)
+
+
+@given(st.lists(st.tuples(st.lists(st.sampled_from([0, 1, 2, 255]), min_size=4, max_size=4).map(bytes), st.integers(0, 2)), max_size=300))
+def test_the_packed_table_is_a_dict(writes):
+    table = PackedTable(4, values=True)
+    for key, value in writes:
+        table.put(key, bytes([value]))
+    assert len(table) == len(dict(writes))
+    assert all(table.get(key) == value for key, value in dict(writes).items())
