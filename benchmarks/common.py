@@ -30,11 +30,11 @@ def new_urls(count: int, seed: int = 1) -> Iterator[str]:
         yield f"https://www.site{n % 20}.example/{a}/{b}/{seed}{n}{query}"
 
 
-def page_links(count: int) -> Iterator[str]:
+def page_links(urls: list[str]) -> Iterator[str]:
     """Links as pages give them: nine in ten are menus or recent neighbours."""
     pick, known = random.Random(2), []
-    fresh = new_urls(count, seed=2)
-    for n in range(count):
+    fresh = iter(urls)
+    for n in range(len(urls)):
         if n % 10 == 0:
             known.append(next(fresh))
             yield known[-1]

@@ -1,6 +1,12 @@
-"""CPU time of `request_seen` beside Scrapy's own dupefilter: the best of three rounds."""
+"""CPU time of `request_seen` beside Scrapy's own dupefilter: the best of three rounds.
 
+Given a file of URLs, it takes the new ones from there.
+"""
+
+import sys
 import time
+from itertools import islice
+from pathlib import Path
 
 from common import crawler_with, new_urls, ours, page_links
 from scrapy import Request
@@ -22,7 +28,11 @@ def main() -> None:
     makers = {"RFPDupeFilter": lambda: RFPDupeFilter.from_crawler(crawler_with())}
     for mode in ("simple", "adaptive", "smart", "strict"):
         makers[mode] = lambda mode=mode: ours(SMART_DEDUP_MODE=mode)
-    for title, urls in (("new URLs", [*new_urls(COUNT)]), ("90% repeats", [*page_links(COUNT)])):
+    fresh = list(new_urls(COUNT))
+    if sys.argv[1:]:
+        with Path(sys.argv[1]).open() as file:
+            fresh = [line.strip() for line in islice(file, COUNT)]
+    for title, urls in (("new URLs", fresh), ("90% repeats", [*page_links(fresh)])):
         rounds = [{name: microseconds(make(), urls) for name, make in makers.items()} for _ in "123"]
         best = {name: min(times[name] for times in rounds) for name in makers}
         for name, taken in best.items():

@@ -83,7 +83,7 @@ def main() -> None:
     count = parser.parse_args().count
     with own_redis() as url:
         client = redis.Redis.from_url(url)
-        for title, urls in (("new URLs", [*new_urls(10_000)]), ("90% repeats", [*page_links(10_000)])):
+        for title, urls in (("new URLs", [*new_urls(10_000)]), ("90% repeats", [*page_links([*new_urls(10_000)])])):
             theirs = mine = 0.0
             for _ in range(3):
                 client.flushall()

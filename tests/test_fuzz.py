@@ -38,7 +38,7 @@ def pieces(*known):
     return st.lists(st.sampled_from(known) | st.text(max_size=2), max_size=12).map("".join)
 
 
-PLAIN = "/ / / . .. ? & = a b 1 80 : , + @ ~ - utm_id sid index.html 2024-01 .php .json".split()
+PLAIN = "/ / / . .. ? & = a b 1 80 : , + @ ~ - utm_id sid index.html 2024-01 %20 %C3 .php .json".split()
 ODD = "% %2F %2e %7E %25 %41 # #/ ; ;jsessionid=1 [ ] é { } * \\".split()
 ORIGINS = st.sampled_from(["http://a.test", "https://a.test:443", "http://a.test:443", "http://a.test:0080", "http://A.test.", "https://1.2.3.4:8080", "http://u:p@[::1]", "http://"])
 URLS = st.builds("{}/{}".format, ORIGINS, pieces(*PLAIN, *ODD) | st.lists(st.sampled_from(PLAIN), max_size=12).map("".join))

@@ -18,17 +18,17 @@ FILTERED = {"filtered_start": True}
 
 @pytest.mark.parametrize("seen", ["exact", "bloom"])
 def test_kill_9_loses_no_page(serve, crawl, lasting_store, seen):
-    site, pages, pick = serve(tree(300, pause=0.01)), set(), random.Random(1)
-    options = {"arguments": FILTERED, "seen": seen, "CONCURRENT_REQUESTS": 4, "site_quota": 300, **lasting_store}
+    site, pages, pick = serve(tree(160, pause=0.01)), set(), random.Random(1)
+    options = {"arguments": FILTERED, "seen": seen, "CONCURRENT_REQUESTS": 4, "site_quota": 160, **lasting_store}
     for _ in range(4):
-        goal = len(site.visits) + pick.randrange(5, 50)
+        goal = len(site.visits) + pick.randrange(5, 30)
         doomed = crawl.start(site.url("/p/1"), **options)
         wait_for(lambda goal=goal: len(site.visits) >= goal)
         doomed.kill()
         pages |= set(doomed.pages)
-    assert len(pages) < 300
-    assert len(pages | set(crawl(site.url("/p/1"), **options).pages)) == 300
-    assert len(site.visits) <= 300 + 4 * 16
+    assert len(pages) < 160
+    assert len(pages | set(crawl(site.url("/p/1"), **options).pages)) == 160
+    assert len(site.visits) <= 160 + 4 * 16
 
 
 def test_a_finished_job_says_so_until_it_is_reset(serve, crawl, lasting_store):

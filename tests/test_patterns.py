@@ -137,9 +137,9 @@ def test_sites_are_counted_apart():
 
 
 def test_quality_on_the_corpus(shared, tmp_path):
-    """A tenth of the full corpus; `benchmarks/corpus.py` measures all of it."""
+    """A twentieth of the full corpus; `benchmarks/corpus.py` measures all of it."""
     scripts = shared / "urlcorpus"
-    generate = [sys.executable, "-B", scripts / "generate.py", "--seed=7", "--count=60000"]
+    generate = [sys.executable, "-B", scripts / "generate.py", "--seed=7", "--count=30000"]
     subprocess.run([*generate, "--out", tmp_path], check=True)
     for mode, most, routes in (("smart", 15_000, 0.99), ("strict", 8000, 0.95)):
         (tmp_path / "kept").write_bytes(

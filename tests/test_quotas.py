@@ -12,7 +12,7 @@ def messy(visit):
     if visit.path.startswith("/go/"):
         return redirect(f"/p/{visit.number}")
     n = visit.number
-    links = ["/p/1", "/a/a/a/a/a/x", f"/go/{2 * n}", f"/p/{2 * n + 1}", f"/p/{n}?utm_id=1"]
+    links = ["/p/1", "/a/a/a/a/a/1", f"/go/{2 * n}", f"/p/{2 * n + 1}", f"/p/{n}?utm_id=1"]
     return page(prose(n), links)
 
 

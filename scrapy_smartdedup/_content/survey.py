@@ -96,7 +96,7 @@ class Survey:
         if not is_good and (self.verdict(link.parent) or 0) >= GAP:
             return False
         mine, theirs = self.shape(link.url), self.shape(link.parent)
-        if mine.family != theirs.family and len(mine.ids - theirs.ids) == 1:
+        if mine.family != theirs.family and 0 < len(mine.ids - theirs.ids) <= 2:
             return True
         return is_good and bool(self.fresh_names(link.url))
 

@@ -45,4 +45,4 @@ class PatternFilter:
                 return UNREADABLE_BODY
             pairs = pairs + more
         is_new, pattern = self.sites[url.origin].judge(method, url.path, pairs, url.route)
-        return Decision(KEEP if is_new else DROP, "pattern", pattern)
+        return tuple.__new__(Decision, (KEEP if is_new else DROP, "pattern", pattern, None))

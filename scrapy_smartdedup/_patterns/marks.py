@@ -37,6 +37,7 @@ def _unsure(name: str) -> Mark:
 
 
 CUSTOM, LIST, NUMBER = _sure("custom"), _sure("list"), _sure("number")
+BOOL = _sure("bool")
 LOWER = _unsure("lower")
 FIX_PARAM, FIX_PATH = "{fix_param}", "{fix_path}"
 
@@ -88,7 +89,7 @@ def value_mark(value: str, strict: bool = False) -> Mark | None:
     if not value:
         return None
     if value.lower() in ("true", "false"):
-        return _sure("bool")
+        return BOOL
     text = unquote(value) if "%" in value else value
     return _plain_mark(text) or _mixed_mark(text, LONG_VALUE, strict)
 

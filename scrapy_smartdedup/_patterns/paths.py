@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from .marks import FIX_PATH, Mark, segment_mark
+from .marks import FIX_PATH, NUMBER, Mark, segment_mark
 from .places import Place
 from .queries import Route
 from .vocabulary import SCRIPTS, Vocabulary
@@ -59,7 +59,7 @@ class Node(Place):
 class Paths:
     def __init__(self, vocabulary: Vocabulary, thresholds: Mapping[str, int], strict: bool) -> None:
         self._vocabulary = vocabulary
-        self._limits = thresholds["children"], thresholds["marked_values"]
+        self._limits = thresholds["children"] // (3 if strict else 1), thresholds["marked_values"]
         self._strict = strict
         self._root = Node()
         self.nodes = 0
@@ -72,14 +72,19 @@ class Paths:
         # A namespace is a place of its own: Talk:{title}.
         segments = path.replace(":", ":/").split("/", MAX_SEGMENTS)[1:]
         script = segments.pop() if extension in SCRIPTS else None
-        node, pattern = self._root, [""]
-        for name in segments:
-            if name not in node.names:
+        node, pattern, values = self._root, [""], self._vocabulary.values
+        for at, name in enumerate(segments, 1):
+            if name.isdigit():
+                name = FIX_PATH if node.children.get(FIX_PATH) is node else NUMBER.name
+            elif node.varies and (
+                (name in values and name not in node.names)
+                or self._is_lookalike(node, name, segments[at:])
+            ):
+                name = FIX_PATH
+            elif name not in node.names:
                 name = self._name_for(node, name, method)
             elif name != node.last:
-                node.last = name
-                node.visits += 1
-                node.names[name] += 1
+                node.revisit(name)
                 if node.names[name] == _SETTLED and node.visits > _SETTLED * len(node.names):
                     self._settle(node)
             child = node.children.get(name) or self._grow(node, name)
@@ -100,6 +105,12 @@ class Paths:
             self.nodes += 1
         return route, "/".join(pattern).replace(":/", ":") + ending
 
+    def _is_lookalike(self, node: Node, name: str, rest: list[str]) -> bool:
+        """A value that only looks fixed, as a user called `search` does."""
+        if not rest or not (name in node.names or self._vocabulary.looks_fixed(name)):
+            return False
+        return _fits(node.children[FIX_PATH], rest)
+
     def _grow(self, node: Node, name: str) -> Node:
         self.nodes += 1
         child = node.children[name] = Node()
@@ -112,8 +123,6 @@ class Paths:
 
     def _name_for(self, node: Node, name: str, method: str) -> str:
         vocabulary = self._vocabulary
-        if node.varies and name in vocabulary.values:
-            return FIX_PATH
         if not name:
             return name
         mark = segment_mark(name[:200], self._strict)
@@ -143,6 +152,21 @@ class Paths:
         if not node.varies:
             node.merge_values(self._vocabulary)
         node.children[FIX_PATH] = node
+
+
+def _fits(node: Node, rest: list[str]) -> bool:
+    """The rest of a path is a known route of the values: its head is one too, whatever its name."""
+    is_named = False
+    for name in rest:
+        if name in node.names:
+            is_named = True
+        elif name not in node.children:
+            mark = segment_mark(name[:200])
+            name = _marked(node, mark) if mark and mark.is_sure else FIX_PATH
+        if (child := node.children.get(name)) is None:
+            return False
+        node = child
+    return is_named and len(rest) > 1
 
 
 def _marked(node: Node, mark: Mark) -> str:

@@ -9,16 +9,21 @@ MAX_NAMES = 400  # that one place keeps apart, however fixed they look
 _KNOWN_VALUES = 3  # seen as values elsewhere on the site; with that many a place varies early
 
 
+def _is_slug(name: str) -> bool:
+    return name.count("-") + name.count("_") > 1
+
+
 class Place:
     """Ids are many and keep coming; the names of routes are few and recur."""
 
-    __slots__ = ("known", "last", "marked", "names", "strangers", "varies", "visits")
+    __slots__ = ("known", "last", "marked", "names", "regulars", "strangers", "varies", "visits")
 
     def __init__(self) -> None:
         self.names: dict[str, int] = {}  # how often each came back after another
         self.last = ""
         self.visits = 0  # a run of one name counts once, or sorted input would seem to recur
         self.strangers = 0  # names that do not look fixed
+        self.regulars = 0  # names that have come back
         self.known = 0
         self.marked = 0
         self.varies = False
@@ -28,6 +33,7 @@ class Place:
             self.last = name
             self.visits += 1
             self.names[name] += 1
+            self.regulars += self.names[name] == 2
 
     def admit(self, name: str, mark: Mark | None, vocabulary: Vocabulary) -> bool:
         """Whether a name that is new here is kept apart from the rest."""
@@ -43,7 +49,7 @@ class Place:
             self.strangers += 1
         elif not vocabulary.looks_fixed(name):
             self.strangers += 1
-            self.marked += mark is not None and mark is not LOWER
+            self.marked += (mark is not None and mark is not LOWER) or _is_slug(name)
         self.names[name] = 0
         self.revisit(name)
         return True
@@ -51,9 +57,9 @@ class Place:
     def is_over(self, limit: int, marked_limit: int) -> bool:
         if self.known > _KNOWN_VALUES and 4 * self.known > self.strangers:
             return True
-        recurrence = (self.visits - len(self.names)) // 3
+        recurrence = 3 * self.regulars
         return (
-            self.strangers > limit + min(recurrence, 4 * limit)
+            self.strangers > limit + min(recurrence, 3 * limit)
             or self.marked > marked_limit + recurrence
             or len(self.names) > MAX_NAMES
         )

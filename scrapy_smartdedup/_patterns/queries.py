@@ -7,13 +7,15 @@ from urllib.parse import unquote_plus
 
 from .._bounded import Bounded
 from .._urls.canonical import Pairs
-from .marks import CUSTOM, FIX_PARAM, LIST, LOWER, marked_name, value_mark
+from .marks import BOOL, CUSTOM, FIX_PARAM, LIST, LONG_VALUE, LOWER, NUMBER, marked_name, value_mark
 from .places import Place
 from .vocabulary import SELECTOR_NAMES, Vocabulary
 
 MAX_FACTS = 20_000  # of one route; past that, nothing more is remembered and so all is kept
 MAX_NAMES = 300  # of one route; more collapse into one
 MAX_PAIRS = 300  # of one request
+_NAME_SETS = 16  # that are counted on one route
+_STRICT_FACTS = 5
 _SELECTOR_ROOM = 6  # times as many values, for a name that usually selects a route
 
 
@@ -27,7 +29,7 @@ class Route:
         self.empty = 0  # names that came with no value
         self.always: set[str] | None = None  # names with words that every request here has had
         self.places: dict[str, Place] = {}
-        self.name_sets: Bounded[str, int] = Bounded(16)
+        self.name_sets: dict[str, int] = {}
 
     def absorb(self, other: Route) -> None:
         self.facts |= other.facts
@@ -89,6 +91,8 @@ class Queries:
             shown.append(f"{name}={mark or ''}")
 
         facts = route.facts
+        if self._strict:  # a few parameters of each route stand for the rest
+            others = [] if len(facts) > _STRICT_FACTS and not route.is_script else others
         for fact in ("", *others):
             if selectors + fact not in facts:
                 is_news = True
@@ -125,12 +129,16 @@ class Queries:
         place = self._places.get(name)
         if place and place.varies and name not in SELECTOR_NAMES:
             return FIX_PARAM
+        if len(value) < LONG_VALUE and value.islower() and value.isalpha() and value.isascii():
+            return BOOL.name if value in ("true", "false") else None
+        if value.isdigit():
+            return NUMBER.name
         mark = value_mark(value[:200], self._strict)
         if mark is None or mark is LOWER:
             return None
         if name in SELECTOR_NAMES and mark.name in ("{long}", "{mix_str}", "{no_lower}"):
             return None if counts and not any(map(str.isdigit, value)) else mark.name
-        if mark.is_sure and counts and name not in SELECTOR_NAMES:
+        if mark.is_sure and counts and mark is not NUMBER and name not in SELECTOR_NAMES:
             self._count(self._place(name), name, value)
         # With no counters to wait for, spelling decides.
         return mark.name if mark.is_sure or not counts else None
@@ -154,12 +162,12 @@ class Queries:
         place = route.places.get(name)
         if place is None:
             place = route.places[name] = Place()
-        if value in place.names or place.varies:
-            return self._count(place, name, value)
-        if name in SELECTOR_NAMES:
+        if value in place.names or place.varies or name in SELECTOR_NAMES:
             return self._count(place, name, value)
         key = "&".join(names)
-        repeats = route.name_sets.put(key, route.name_sets.get(key, 0) + 1)
+        repeats = route.name_sets.get(key, 0) + 1
+        if repeats > 1 or len(route.name_sets) < _NAME_SETS:
+            route.name_sets[key] = repeats
         is_habit = repeats > self._thresholds["name_set_repeats"]
         limit = self._thresholds["name_set_values"] if is_habit else None
         is_apart = self._count(place, name, value, limit)

@@ -28,6 +28,7 @@ SCRIPTS = frozenset("php asp aspx asa ashx jsp cgi pl cfm do action".split())
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _VERSION = re.compile(r"v\d{1,2}(?:(?:alpha|beta)\d?)?").fullmatch
 _CAMEL = re.compile(r"[A-Za-z][a-z]+(?:[A-Z][a-z]+)+").fullmatch
+_WORDS_ONLY = re.compile(r"[-_./~$]?[A-Za-z]+(?:[-_./:][A-Za-z]+){0,3}:?").fullmatch
 _LIMIT = 8192
 
 
@@ -55,9 +56,11 @@ class Vocabulary:
             self._fixed.update(_words(name))
 
     def looks_fixed(self, name: str) -> bool:
+        if name.isalpha() and name.islower():
+            stem = name.removesuffix("s")
+            return stem in _ROUTE_STEMS or stem in self._fixed
         if _VERSION(name) or _CAMEL(name):
             return True
-        words = _words(name)
-        if not 0 < len(words) <= 4 or name[-1].isdigit():
+        if not _WORDS_ONLY(name):
             return False
-        return all(word in _ROUTE_STEMS or word in self._fixed for word in words)
+        return all(word in _ROUTE_STEMS or word in self._fixed for word in _words(name))

@@ -12,7 +12,7 @@ from scrapy.dupefilters import BaseDupeFilter
 from scrapy.utils.request import referer_str
 
 from .._bounded import Bounded
-from .._decision import DROP, DUPLICATE, NEW, Decision
+from .._decision import DROP, DUPLICATE, Decision
 from .._errors import StoreError
 from .._patterns.filter import UNREADABLE_BODY
 from .._patterns.queries import MAX_PAIRS
@@ -54,7 +54,7 @@ class SmartDupeFilter(BaseDupeFilter):
         self._lodger = None if runtime.has_scheduler else runtime.part(Lodger)
         self._legacy = LegacySeen.find(runtime)
         self._recent: Bounded[str, None] = Bounded(_RECENT)  # spellings that were judged lately
-        self._is_announced = False  # whether the last refusal was a heuristic's
+        self._refusal: Decision | None = None  # for `log`, as Scrapy counts there
         self._debug = crawler.settings.getbool("DUPEFILTER_DEBUG")
         self._logs_first = True
         config = runtime.config
@@ -96,7 +96,7 @@ class SmartDupeFilter(BaseDupeFilter):
         is_plain = self._is_usual and request.method == "GET" and not request.body
         if meta and not _SPECIAL.isdisjoint(meta):
             is_plain = False
-        self._is_announced = False
+        self._refusal = DUPLICATE
         try:
             if is_plain and raw in self._recent:
                 is_kept = False
@@ -113,7 +113,6 @@ class SmartDupeFilter(BaseDupeFilter):
         runtime, raw = self._runtime, request.url
         url = runtime.parse(raw)
         is_exempt = bool(runtime.lists.allow or not is_plain) and runtime.is_exempt(request)
-        key = key_of(url.text) if is_plain and not is_exempt else self._identity.key(request)
         max_age = runtime.config.max_age(raw) if runtime.config.revisit_after else None
         if is_plain and max_age is None and len(raw) < 500:
             self._recent.put(raw, None)
@@ -122,16 +121,17 @@ class SmartDupeFilter(BaseDupeFilter):
         if self._lodger and self._lodger.is_returning(request):
             return True
         hops = () if is_plain else redirects_of(request)
+        if runtime.patterns and not (is_exempt or hops or runtime.config.dry_run):
+            # What a pattern drops is not marked as seen, so memory grows with routes, not URLs.
+            refusal = self._pattern_drop(request, url)
+            if refusal and (max_age is None or not self._is_seen(request)):
+                self._refusal = refusal
+                return False
+        key = key_of(url.text) if is_plain and not is_exempt else self._identity.key(request)
         if runtime.config.dry_run:
             return self._rehearse(request, url, key, mark)
         if hops:
             return self._follow(request, key, mark, max_age)
-        if (
-            runtime.patterns
-            and not is_exempt
-            and not self._fits_pattern(request, url, key, max_age)
-        ):
-            return False
         if self._legacy and max_age is None and self._legacy.has(request):
             return False
         if evidence := self._parking.evidence:
@@ -141,20 +141,19 @@ class SmartDupeFilter(BaseDupeFilter):
                 and self._has_engine
                 and (objection := self._parking.objection(request))
             ):
-                self._is_announced = self._lodger.park(request, key, objection, if_new=True)
+                if self._lodger.park(request, key, objection, if_new=True):
+                    self._refusal = None
                 return False
         if not mark(key, max_age):
             return False
-        self._herald.count("queued")
-        if not self._has_engine and self._herald.is_heard:
-            self._herald.announce(request, NEW)
+        self._herald.queued += 1
         return True
 
     def _pattern_drop(self, request: Request, url: Url) -> Decision | None:
         patterns = self._runtime.patterns
         if not patterns or not url.host:
             return None
-        any_host = bool(request.meta.get("allow_offsite"))
+        any_host = "allow_offsite" in request.meta
         decision = patterns.judge(url, request.method, request.body, any_host=any_host)
         if decision is UNREADABLE_BODY:
             self._herald.count("exact/body")
@@ -162,14 +161,9 @@ class SmartDupeFilter(BaseDupeFilter):
             self._herald.count("exact/parameters")
         return decision if decision.action == DROP else None
 
-    def _fits_pattern(self, request: Request, url: Url, key: bytes, max_age: float | None) -> bool:
-        """What a pattern drops is not marked as seen, so memory grows with routes, not URLs."""
-        decision = self._pattern_drop(request, url)
-        if decision is None:
-            return True
-        if decision.rule == "pattern" and key in self._runtime.store.seen:
-            return max_age is not None
-        self._is_announced = self._herald.skip(request, decision)
+    def _is_seen(self, request: Request) -> bool:
+        with self._runtime.guarded():
+            return self._identity.key(request) in self._runtime.store.seen
         return False
 
     def _follow(self, request: Request, key: bytes, mark: Mark, max_age: float | None) -> bool:
@@ -181,9 +175,7 @@ class SmartDupeFilter(BaseDupeFilter):
             if is_followed:
                 mark(os.urandom(KEY_BYTES), None)  # a key of its own gets it queued
             else:
-                self._is_announced = self._herald.skip(
-                    request, Decision(DROP, "redirect_loop", None, len(hops))
-                )
+                self._refusal = Decision(DROP, "redirect_loop", None, len(hops))
         else:
             is_followed = mark(key, max_age)
         self._runtime.part(Pages).redirected(request, is_followed=is_followed)
@@ -201,7 +193,7 @@ class SmartDupeFilter(BaseDupeFilter):
                 self._herald.skip(request, objection)
         if evidence := self._parking.evidence:
             evidence.of(url).survey.found(url)
-        self._herald.count("queued")
+        self._herald.queued += 1
         return True
 
     def _found_again(self, request: Request) -> None:
@@ -229,8 +221,9 @@ class SmartDupeFilter(BaseDupeFilter):
                 )
 
     def log(self, request: Request, spider: Spider) -> None:
-        if not self._is_announced:
-            self._herald.announce(request, DUPLICATE)
+        if refusal := self._refusal:
+            is_duplicate = refusal.rule == "pattern" and self._is_seen(request)
+            self._herald.announce(request, DUPLICATE if is_duplicate else refusal)
         if self._debug:
             message = "Filtered duplicate request: %(request)s (referer: %(referer)s)"
             args = {"request": _shown(request), "referer": shown(referer_str(request) or "None")}

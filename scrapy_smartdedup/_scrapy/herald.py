@@ -43,6 +43,7 @@ class Herald:
         self.top = TopList(board, config.top_archive)
         self.digest = Digest() if config.report else None
         self.waste: Bounded[str, int] = Bounded(2000)  # dry pages, by pattern
+        self.queued = 0
         self.skipped: Counter[str] = Counter()
         self._log = LogWriter(config.log) if config.log else None
         self._alerts = AlertGate(board)
@@ -92,12 +93,6 @@ class Herald:
             )
         if action == RELEASE and self._debug:
             logger.debug("Released %s (%s)", shown(url), rule)
-
-    @property
-    def is_heard(self) -> bool:
-        """Whether anything but the stats takes note of a decision."""
-        listeners = dispatcher.getReceivers(self._crawler.signals.sender, signals.decision_made)
-        return bool(self._log or listeners)
 
     def _note_skip(self, url: str, decision: Decision) -> None:
         site = self._site_of(url)

@@ -37,7 +37,7 @@ def _total(runtime: Runtime, action: str) -> int:
 
 def progress_line(runtime: Runtime) -> str:
     parked = max(_total(runtime, "park") - _total(runtime, "release"), 0)
-    line = f"Kept {_stat(runtime, 'queued')}, skipped {_total(runtime, 'drop')}, parked {parked}"
+    line = f"Kept {runtime.herald.queued}, skipped {_total(runtime, 'drop')}, parked {parked}"
     if waste := runtime.herald.waste:
         pattern = max(waste, key=waste.__getitem__)
         line += f"; costing most: {printable(pattern)} ({waste[pattern]} dry pages)"

@@ -14,7 +14,7 @@ _ESCAPED_AGAIN = re.compile(r"(?:amp(?:;|%3B)){3}")
 
 
 def repeated_parameters(url: Url, limits: Mapping[str, int]) -> Decision | None:
-    if len(url.pairs) >= _REPEATS:
+    if len(url.pairs) >= _REPEATS and len(url.pairs) - len(set(url.pairs)) >= _REPEATS - 1:
         # `tag[]=1&tag[]=1` is how a form sends a list, which may hold one value many times.
         (name, _), count = Counter(url.pairs).most_common(1)[0]
         if count >= _REPEATS and not name.endswith("%5B%5D"):

@@ -15,8 +15,10 @@ _JUMBLED_REPEATS = 7
 def repeated_segments(url: Url, limits: Mapping[str, int]) -> Decision | None:
     if url.path.count("/") < 5:
         return None
+    if len(set(parts := url.path.split("/"))) >= len(parts) - 1:
+        return None
     # Numbers repeat honestly: in dates, map tiles and hashed folders.
-    segments = [segment for segment in url.path.split("/") if segment]
+    segments = [segment for segment in parts if segment]
     names = [segment for segment in segments if not segment.isdigit()]
     repeats = len(names) - len(set(names))
     if repeats < 2:

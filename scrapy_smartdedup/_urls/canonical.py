@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from operator import itemgetter
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from w3lib.url import safe_url_string
 
@@ -18,13 +19,16 @@ MAX_PARSED = 65_536  # a longer URL is known by its exact text
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21}
 _PARTS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/?#]*)([^?#]*)(?:\?([^#]*))?(?:#(.*))?", re.S)
 _AUTHORITY = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[^\x00-\x20:/\\<>\[\]^|\"]+)(?::([0-9]{0,9}))?")
+_ESCAPE = "%(?:[89A-F][0-9A-F]|20)"
 # Most URLs need no respelling, and one match says so.
 _ALREADY_PLAIN = re.compile(
     r"(https?)://([a-z0-9.-]*[a-z0-9])(:(?!80/|443/)[1-9][0-9]{1,3}|:[1-5][0-9]{4})?"
-    r"(/[\w.~/:@,=+-]*)(?:\?([\w.~/:@,=+&-]*))?",
+    rf"(/[\w.~/:@,=+-]*(?:{_ESCAPE}[\w.~/:@,=+-]*)*)"
+    rf"(?:\?([\w.~/:@,=+&-]*(?:%[89A-F][0-9A-F][\w.~/:@,=+&-]*)*))?",
     re.ASCII,
 )
 _name = itemgetter(0)
+_new = tuple.__new__  # twice as quick as a named tuple's own
 
 
 class Url(NamedTuple):
@@ -58,9 +62,9 @@ class UrlParser:
         scheme, host, port, path, query = match.groups("")
         origin = f"{scheme}://{host}{port}"
         if not query:
-            return Url(origin + path, host, origin, path, [], "")
+            return _new(Url, (origin + path, host, origin, path, [], ""))
         pairs = self._without_noise([p.partition("=")[::2] for p in query.split("&") if p])
-        return Url(origin + path + _joined(pairs), host, origin, path, pairs, "")
+        return _new(Url, (origin + path + _joined(pairs), host, origin, path, pairs, ""))
 
     def parse_plainly(self, raw: str) -> Url:
         parts = _PARTS.fullmatch(raw.strip(" \t\r\n")) if len(raw) <= MAX_PARSED else None
@@ -107,6 +111,8 @@ def _netloc(scheme: str, authority: str) -> str:
     if match is None or int(match[2] or 0) > 65_535:
         return ""
     host = match[1].lower()
+    if "%" in host and not (decoded := unquote(host)).isascii() and "\ufffd" not in decoded:
+        host = decoded
     if not host.isascii():
         try:
             host = safe_url_string(f"http://{host}/")[7:-1]
