@@ -74,7 +74,10 @@ def start_redis(port: int, folder: str, *flags: str) -> subprocess.Popen[bytes]:
 
 @contextmanager
 def own_redis() -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder, start_redis(port := free_port(), folder) as server:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        start_redis(port := free_port(), folder) as server,
+    ):
         try:
             yield f"redis://127.0.0.1:{port}"
         finally:

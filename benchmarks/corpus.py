@@ -40,7 +40,9 @@ def score(corpus: Path, output: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--scale", action="store_true", help="also ten times as many, and many hosts")
+    parser.add_argument(
+        "--scale", action="store_true", help="also ten times as many, and many hosts"
+    )
     options = parser.parse_args()
     urls = options.corpus / "urls.txt"
     with tempfile.TemporaryDirectory() as name:
@@ -51,7 +53,9 @@ def main() -> None:
         runs += [("uro", ["uro"], urls)] if shutil.which("uro") else []
         for title, command, source in runs:
             seconds, megabytes = run(command, source, output)
-            print(f"{title:14} {score(options.corpus, output)}, {seconds:.1f} s, {megabytes:.0f} MB")
+            print(
+                f"{title:14} {score(options.corpus, output)}, {seconds:.1f} s, {megabytes:.0f} MB"
+            )
         spellings = {
             "ten times": lambda n, url: "".join(url.replace("1", f"1{k}") for k in range(10)),
             "100,000 hosts": lambda n, url: url.replace("://", f"://h{n % 11_112}.", 1),

@@ -27,7 +27,10 @@ def real(folder: Path) -> None:
     files = sorted(folder.glob("*.html"))
     tracemalloc.start()
     for file in files:
-        url, page = parser.parse(home.text + file.name), read_markup(Selector(file.read_text()).root)
+        url, page = (
+            parser.parse(home.text + file.name),
+            read_markup(Selector(file.read_text()).root),
+        )
         evidence.of(url).survey.found(url)
         evidence.observe(Link(url, home), url, page, 200)
     held = tracemalloc.get_traced_memory()[0]
@@ -50,7 +53,11 @@ def simulated(count: int) -> None:
         if n % (step := count // 5) == 0:
             now, peak = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
             added = f"{(peak - before) * 1000 / step:.0f} bytes" if before else "-"
-            print(f"{n:9} pages: {(now - began) / step * 1e6:.0f} µs and {added} per page; {peak // 1000} MB", flush=True)
+            print(
+                f"{n:9} pages: {(now - began) / step * 1e6:.0f} µs and {added} per page;",
+                f"{peak // 1000} MB",
+                flush=True,
+            )
             began, before = now, peak
 
 

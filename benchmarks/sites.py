@@ -49,11 +49,22 @@ def main() -> None:
         return cost()
     ratios = []
     for site in options.sites:
-        common = [site, "--seed", options.seed, "--size", options.size, "--budget", 30 * options.size]
+        common = [
+            site,
+            "--seed",
+            options.seed,
+            "--size",
+            options.size,
+            "--budget",
+            30 * options.size,
+        ]
         with tempfile.TemporaryDirectory() as folder:
             log, rules = f"{folder}/log", f"{folder}/rules"
             hand = crawl(*common, "--hand-rule")
-            scores = [crawl(*common, *ADDON, "-s", f"SMART_DEDUP_LOG={log}"), crawl(*common, *ADDON, "--dfs")]
+            scores = [
+                crawl(*common, *ADDON, "-s", f"SMART_DEDUP_LOG={log}"),
+                crawl(*common, *ADDON, "--dfs"),
+            ]
             ratios += [score["pages"] / hand["pages"] for score in scores]
             if options.rules:
                 export = [sys.executable, "-m", "scrapy_smartdedup", "rules", log, "-o", rules]

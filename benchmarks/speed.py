@@ -33,7 +33,9 @@ def main() -> None:
         with Path(sys.argv[1]).open() as file:
             fresh = [line.strip() for line in islice(file, COUNT)]
     for title, urls in (("new URLs", fresh), ("90% repeats", [*page_links(fresh)])):
-        rounds = [{name: microseconds(make(), urls) for name, make in makers.items()} for _ in "123"]
+        rounds = [
+            {name: microseconds(make(), urls) for name, make in makers.items()} for _ in "123"
+        ]
         best = {name: min(times[name] for times in rounds) for name in makers}
         for name, taken in best.items():
             print(f"{title:12} {name:14} {taken:6.1f} µs {best['RFPDupeFilter'] / taken:5.1f}×")

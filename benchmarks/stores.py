@@ -32,7 +32,9 @@ def digest(n: int) -> bytes:
 
 def local(count: int) -> dict[str, int]:
     stock = {digest(n) for n in range(count)}  # as RFPDupeFilter keeps them
-    sizes = {"Scrapy, memory": sys.getsizeof(stock) + sum(-(-sys.getsizeof(k) // 16) * 16 for k in stock)}
+    sizes = {
+        "Scrapy, memory": sys.getsizeof(stock) + sum(-(-sys.getsizeof(k) // 16) * 16 for k in stock)
+    }
     seen = MemorySeen()
     for key in stock:
         seen.add(key[:8])
@@ -40,7 +42,9 @@ def local(count: int) -> dict[str, int]:
     sizes["ours, memory"] = sys.getsizeof(buckets) + sum(sys.getsizeof(one) + 16 for one in buckets)
     for kind in ("exact", "bloom"):
         with tempfile.TemporaryDirectory() as folder:
-            with closing(FolderStore(Path(folder), shape_of(Config(seen=kind, bloom_capacity=count)))) as store:
+            with closing(
+                FolderStore(Path(folder), shape_of(Config(seen=kind, bloom_capacity=count)))
+            ) as store:
                 for key in stock:
                     store.seen.add(key[:8])
                 store.seen.save()
@@ -54,14 +58,18 @@ def shared(count: int, url: str) -> dict[str, int]:
     for kind in ("scrapy-redis", "exact", "bloom"):
         client.flushall()
         before = client.info("memory")["used_memory"]
-        batches = ([digest(n) for n in range(at, min(at + BATCH, count))] for at in range(0, count, BATCH))
+        batches = (
+            [digest(n) for n in range(at, min(at + BATCH, count))] for at in range(0, count, BATCH)
+        )
         if kind == "scrapy-redis":
             for batch in batches:
                 client.sadd("seen", *(key.hex() for key in batch))
         else:
             shape = shape_of(Config(seen=kind, bloom_capacity=count))
             link = RedisStore(redis_link(url, "job"), shape).link
-            script = client.register_script("".join((LUA / f"{p}.lua").read_text() for p in ("shard", kind)) + LOOP)
+            script = client.register_script(
+                "".join((LUA / f"{p}.lua").read_text() for p in ("shard", kind)) + LOOP
+            )
             for batch in batches:
                 script(link.shards[0][:2], [link.epoch, b"".join(key[:8] for key in batch)])
         name = kind if kind == "scrapy-redis" else f"ours, Redis, {kind}"
@@ -83,13 +91,22 @@ def main() -> None:
     count = parser.parse_args().count
     with own_redis() as url:
         client = redis.Redis.from_url(url)
-        for title, urls in (("new URLs", [*new_urls(10_000)]), ("90% repeats", [*page_links([*new_urls(10_000)])])):
+        for title, urls in (
+            ("new URLs", [*new_urls(10_000)]),
+            ("90% repeats", [*page_links([*new_urls(10_000)])]),
+        ):
             theirs = mine = 0.0
             for _ in range(3):
                 client.flushall()
                 theirs = max(theirs, per_second(RFPDupeFilter(client, "seen"), urls))
-                mine = max(mine, per_second(ours(SMART_DEDUP_MODE="simple", SMART_DEDUP_REDIS_URL=url), urls))
-            print(f"{title:12} scrapy-redis {theirs:.0f}/s, ours {mine:.0f}/s: {mine / theirs:.1f}×", flush=True)
+                mine = max(
+                    mine,
+                    per_second(ours(SMART_DEDUP_MODE="simple", SMART_DEDUP_REDIS_URL=url), urls),
+                )
+            print(
+                f"{title:12} scrapy-redis {theirs:.0f}/s, ours {mine:.0f}/s: {mine / theirs:.1f}×",
+                flush=True,
+            )
         for name, size in {**local(count), **shared(count, url)}.items() if count else ():
             print(f"{name:22} {size / count:6.1f} bytes per URL")
 

@@ -12,7 +12,6 @@ import pytest
 from scrapy import Request
 from scrapy.linkextractors import LinkExtractor
 from scrapy.spiders import CrawlSpider, Rule
-
 from support.crawls import BREADTH_FIRST
 from support.sites import Reply, page, prose, redirect, ticking, tree
 from support.spiders import Follow

@@ -11,14 +11,14 @@ import pytest
 import trustme
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
+from support.crawls import address, command, command_json
+from support.redis_servers import free_port
+from support.sites import Reply, page, prose, tree, wait_for
 
 from scrapy_smartdedup import Guard, SettingError
 from scrapy_smartdedup._sites.bans import pause_for, retry_after
 from scrapy_smartdedup._sites.top import TopList, hour_of, top_rows
 from scrapy_smartdedup._stores.sqlite_board import SqliteBoard
-from support.crawls import address, command, command_json
-from support.redis_servers import free_port
-from support.sites import Reply, page, prose, tree, wait_for
 
 FILTERED = {"filtered_start": True}
 
@@ -45,9 +45,13 @@ def test_the_rate_holds_under_another_scheduler(serve, crawl):
     assert site.visits[-1].at - site.visits[0].at > 1
 
 
-@pytest.mark.parametrize(("status", "headers"), [(429, {"Retry-After": "1"}), (503, {"Retry-After": "1"}), (429, {})])
+@pytest.mark.parametrize(
+    ("status", "headers"), [(429, {"Retry-After": "1"}), (503, {"Retry-After": "1"}), (429, {})]
+)
 def test_a_refusal_pauses_the_site_and_uses_no_retry(serve, crawl, any_store, status, headers):
-    site = serve(lambda visit: Reply("", status, headers) if len(site.visits) == 3 else tree(9)(visit))
+    site = serve(
+        lambda visit: Reply("", status, headers) if len(site.visits) == 3 else tree(9)(visit)
+    )
     done = crawl(site.url("/p/1"), RETRY_TIMES=0, CONCURRENT_REQUESTS=1, site_quota=9, **any_store)
     assert len(done.pages) == 9
     assert site.visits[3].at - site.visits[2].at > 0.9
@@ -72,8 +76,13 @@ def test_the_top_list(serve, crawl, lasting_store):
     site = serve(tree(7))
     crawl([site.url("/p/1", "a.test"), site.url("/p/7", "b.test")], deny="/p/3", **lasting_store)
     hours = {hour_of(time.time() - ago) for ago in (0, 120)}
-    rows = [row for hour in hours for row in command_json("top", address(lasting_store), "--hour", hour)]
-    totals = [sum(row[name] for row in rows if row["key"] == "b.test") for name in ("requests", "skips", "bytes")]
+    rows = [
+        row for hour in hours for row in command_json("top", address(lasting_store), "--hour", hour)
+    ]
+    totals = [
+        sum(row[name] for row in rows if row["key"] == "b.test")
+        for name in ("requests", "skips", "bytes")
+    ]
     assert totals[:2] == [5, 1]
     assert totals[2] > 500
 
@@ -104,11 +113,21 @@ class Mailbox(list):
 
 
 def test_an_alert_goes_out_once_over_all_workers(serve, crawl, redis, tmp_path):
-    authority, tls, mailbox = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), Mailbox()
+    authority, tls, mailbox = (
+        trustme.CA(),
+        ssl.create_default_context(ssl.Purpose.CLIENT_AUTH),
+        Mailbox(),
+    )
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     smtp = Controller(
-        mailbox, "127.0.0.1", free_port(), server_hostname="localhost", tls_context=tls, require_starttls=True, auth_required=True,
+        mailbox,
+        "127.0.0.1",
+        free_port(),
+        server_hostname="localhost",
+        tls_context=tls,
+        require_starttls=True,
+        auth_required=True,
         authenticator=lambda *given: AuthResult(success=given[-1].password == b"p@ss"),
     )
     smtp.start()
@@ -117,7 +136,7 @@ def test_an_alert_goes_out_once_over_all_workers(serve, crawl, redis, tmp_path):
         "redis_url": redis.url,
         "alert_hourly": 10,
         "alert_webhook": hook.url("/hook"),
-        "alert_smtp": f"smtp+starttls://bot:p%40ss@127.0.0.1:{smtp.port}?cafile={tmp_path / 'ca.pem'}",
+        "alert_smtp": f"smtp+starttls://bot:p%40ss@127.0.0.1:{smtp.port}?cafile={tmp_path}/ca.pem",
         "alert_to": ["ops@a.test"],
     }
     try:
@@ -132,7 +151,9 @@ def test_an_alert_goes_out_once_over_all_workers(serve, crawl, redis, tmp_path):
 
 def test_a_slow_or_dead_receiver_holds_up_nothing(serve, crawl):
     hook = serve(lambda _: time.sleep(8))
-    site = serve(lambda visit: tree(20)(visit).replace("</ul>", '<a href="/a/a/a/a/a/x">x</a></ul>'))
+    site = serve(
+        lambda visit: tree(20)(visit).replace("</ul>", '<a href="/a/a/a/a/a/x">x</a></ul>')
+    )
     dead = {"alert_smtp": f"smtp://127.0.0.1:{free_port()}", "alert_to": "ops@a.test"}
     done = crawl(site.url("/p/1"), alert_webhook=hook.url(), **dead)
     assert len(done.pages) == 20
@@ -170,7 +191,11 @@ def test_allow_lets_parked_requests_through(serve, crawl, lasting_store):
 
 def test_the_guard(any_store):
     guard = Guard(address(any_store) if any_store else None)
-    assert [guard.throttle("10.0.0.1", "1/m", burst=1).limited for _ in range(3)] == [False, False, True]
+    assert [guard.throttle("10.0.0.1", "1/m", burst=1).limited for _ in range(3)] == [
+        False,
+        False,
+        True,
+    ]
     guard.ban("10.0.0.1", "1h")
     assert (guard.banned_for("10.0.0.1") > 3000, guard.banned_for("10.0.0.2")) == (True, 0)
     assert guard.unban("10.0.0.1")

@@ -8,17 +8,20 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.crawls import command
 
 import scrapy_smartdedup
 from scrapy_smartdedup import signals
 from scrapy_smartdedup._explain.advice import MEANINGS
 from scrapy_smartdedup._scrapy import meta
 from scrapy_smartdedup._settings.config import NAMES
-from support.crawls import command
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = Path(scrapy_smartdedup.__file__).parent
-SOURCES = {".".join(file.relative_to(PACKAGE).with_suffix("").parts): file.read_text("utf-8") for file in PACKAGE.rglob("*.py")}
+SOURCES = {
+    ".".join(file.relative_to(PACKAGE).with_suffix("").parts): file.read_text("utf-8")
+    for file in PACKAGE.rglob("*.py")
+}
 
 
 def imports_of(module):
@@ -32,11 +35,18 @@ def imports_of(module):
 
 
 def users_of(*libraries):
-    return {module for module in SOURCES if any(name.split(".")[0] in libraries for name in imports_of(module))}
+    return {
+        module
+        for module in SOURCES
+        if any(name.split(".")[0] in libraries for name in imports_of(module))
+    }
 
 
 def test_scrapy_and_redis_stay_at_the_edge():
-    assert all(one.startswith(("_scrapy.", "_cli.context")) for one in users_of("scrapy", "scrapy_redis", "twisted"))
+    assert all(
+        one.startswith(("_scrapy.", "_cli.context"))
+        for one in users_of("scrapy", "scrapy_redis", "twisted")
+    )
     assert all(one.startswith(("_stores.redis_", "_scrapy.legacy")) for one in users_of("redis"))
     assert {one.split(".")[0] for one in users_of("_scrapy")} == {"__init__", "_scrapy"}
 
@@ -47,12 +57,17 @@ def test_no_import_cycle():
 
 
 def test_private_scrapy_attributes_are_used_in_one_module():
-    assert [name for name, text in SOURCES.items() if re.search(r"\._slot\b|\.inprogress", text)] == ["_scrapy.engine"]
+    assert [
+        name for name, text in SOURCES.items() if re.search(r"\._slot\b|\.inprogress", text)
+    ] == ["_scrapy.engine"]
 
 
 def test_the_command_starts_without_scrapy_or_redis():
-    code = "import sys; from scrapy_smartdedup._cli.main import main; main(['filter']); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], input="a.test", text=True, cwd=ROOT)
+    code = "import sys; from scrapy_smartdedup._cli.main import main; main(['filter'])"
+    code += "; print(*sys.modules)"
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", code], input="a.test", text=True, cwd=ROOT
+    )
     assert not {"scrapy", "redis", "twisted"} & set(loaded.split())
 
 
@@ -70,9 +85,17 @@ def test_the_settings_reference():
 
 def test_the_reference_of_names_meta_keys_and_signals():
     assert documented("api.md", r"^\| `([A-Z]\w+)`") == set(scrapy_smartdedup.__all__)
-    assert documented("api.md", r"^\| `(smart_dedup\w*)`") == {meta.SWITCH, meta.FRUITFUL, meta.REPEATS}
-    assert documented("api.md", r"^\| `signals\.(\w+)`") == {name for name in vars(signals) if name[0] != "_"}
-    assert all(getattr(scrapy_smartdedup, name).__name__ == name for name in scrapy_smartdedup.__all__)
+    assert documented("api.md", r"^\| `(smart_dedup\w*)`") == {
+        meta.SWITCH,
+        meta.FRUITFUL,
+        meta.REPEATS,
+    }
+    assert documented("api.md", r"^\| `signals\.(\w+)`") == {
+        name for name in vars(signals) if name[0] != "_"
+    }
+    assert all(
+        getattr(scrapy_smartdedup, name).__name__ == name for name in scrapy_smartdedup.__all__
+    )
 
 
 def test_the_stats_reference():
@@ -83,7 +106,9 @@ def test_the_stats_reference():
     assert documented("control.md", r"^\| `([a-z_]+)` \|") == in_source(r'\.alert\(\s*"(\w+)"')
 
 
-@pytest.mark.parametrize("name", "filter explain status reset top ban unban deny allow why report rules".split())
+@pytest.mark.parametrize(
+    "name", "filter explain status reset top ban unban deny allow why report rules".split()
+)
 def test_the_command_reference(name):
     usage = command(name, "--help").out.partition("\n\n")[0]
     (row,) = documented("cli.md", rf"^\| `{name}\b.*")

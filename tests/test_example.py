@@ -1,9 +1,10 @@
 import sys
 from pathlib import Path
 
-from scrapy_smartdedup import Guard
 from support.crawls import STOCK, command, command_json
 from support.spiders import Follow
+
+from scrapy_smartdedup import Guard
 
 PROJECT = Path(__file__).parents[1] / "example_project"
 sys.path.insert(0, str(PROJECT))
@@ -15,7 +16,14 @@ from example.site import Limiter, serving  # noqa: E402
 
 def test_the_example_ends_with_every_real_page_in_its_index(tmp_path):
     with serving() as site:
-        words = ["crawl", "pages", "-a", f"url={site.url}", "-s", f"SEARCH_INDEX={tmp_path / 'index'}"]
+        words = [
+            "crawl",
+            "pages",
+            "-a",
+            f"url={site.url}",
+            "-s",
+            f"SEARCH_INDEX={tmp_path / 'index'}",
+        ]
         assert "ERROR" not in command(*words, module="scrapy", cwd=PROJECT).err
     assert {target.partition("?")[0] for target in site.served} >= REAL
     assert search(str(tmp_path / "index"), ["event/7"])[0][1] == "/event/7"

@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 from scrapy.linkextractors import LinkExtractor
+from support.crawls import STOCK, address, command, command_json
+from support.sites import page, prose, tree, wait_for
 
 from scrapy_smartdedup import SettingError
 from scrapy_smartdedup._content.rules import HEADER, Rule, read_rules
 from scrapy_smartdedup._content.shapes import shape_of
 from scrapy_smartdedup._urls.canonical import UrlParser
-from support.crawls import STOCK, address, command, command_json
-from support.sites import page, prose, tree, wait_for
 
 NAMES = prose("names", 6).replace(".", "").split()
 
@@ -35,11 +35,20 @@ def entries(file):
 def test_the_log_holds_every_heuristic_skip_and_no_password(serve, crawl, tmp_path, name):
     site, log = serve(wiki), tmp_path / name
     start = site.url().replace("://", "://ann:hunter2@")
-    done = crawl(start, arguments={"listen": True}, log=str(log), deny="secret", LOGSTATS_INTERVAL=0.1, rate="40/s")
+    done = crawl(
+        start,
+        arguments={"listen": True},
+        log=str(log),
+        deny="secret",
+        LOGSTATS_INTERVAL=0.1,
+        rate="40/s",
+    )
     logged = entries(log)
     assert "hunter2" not in json.dumps(logged)
     assert sum(entry["action"] == "keep" for entry in logged) == len(site.visits)
-    assert [e["rule"] for e in logged] == [d["rule"] for d in done.decisions if d["rule"] != "duplicate"]
+    assert [e["rule"] for e in logged] == [
+        d["rule"] for d in done.decisions if d["rule"] != "duplicate"
+    ]
     parked = next(entry for entry in logged if entry["rule"] == "barren")
     assert "/wiki/" in parked["referer"]
     assert "do=" in parked["pattern"]
@@ -72,7 +81,10 @@ def test_why(serve, crawl, lasting_store, tmp_path):
         assert {target: answer["status"] for target, answer in answers.items()} == expected
         assert "dry pages in a row" in answers[parked]["reason"]
     setting = {}
-    exec(command("why", site.url(parked), log).out.splitlines()[-1].partition(":")[2].strip(), setting)
+    exec(
+        command("why", site.url(parked), log).out.splitlines()[-1].partition(":")[2].strip(),
+        setting,
+    )
     assert parked in crawl(site.url(), allow=setting["SMART_DEDUP_ALLOW"]).pages
 
 
@@ -89,7 +101,10 @@ def test_commands_find_the_projects_settings(serve, crawl, tmp_path):
     (tmp_path / "scrapy.cfg").write_text("[settings]\ndefault = mine\n")
     (tmp_path / "mine.py").write_text("JOBDIR = 'job'\n")
     assert command_json("status", cwd=tmp_path)["seen"] == 3
-    assert command_json("smartdedup", "why", site.url("/p/2"), module="scrapy", cwd=tmp_path)["status"] == "fetched"
+    assert (
+        command_json("smartdedup", "why", site.url("/p/2"), module="scrapy", cwd=tmp_path)["status"]
+        == "fetched"
+    )
 
 
 @pytest.mark.parametrize(("mode", "misses"), [("adaptive", range(1, 3)), ("smart", range(5, 60))])
@@ -99,7 +114,9 @@ def test_a_dry_run_fetches_what_stock_scrapy_would(serve, crawl, mode, misses):
     dry = crawl(site.url(), dry_run=True, mode=mode, deny="secret")
     assert sorted(dry.pages) == sorted(stock.pages)
     assert dry.stats["smartdedup/dry_run/would_skip"] > 30
-    assert dry.stats["smartdedup/dry_run/would_miss"] in (misses if mode == "smart" else range(2, 4))
+    assert dry.stats["smartdedup/dry_run/would_miss"] in (
+        misses if mode == "smart" else range(2, 4)
+    )
     assert "would have skipped" in dry.log
 
 
@@ -108,8 +125,13 @@ def test_the_report_in_a_browser(serve, crawl, tmp_path, chromium):
     crawl(site.url(), log=str(log), report=str(tmp_path / "own.html"))
     assert f'id="fetched">{len(site.visits)}<' in (tmp_path / "own.html").read_text()
     evil = "<img src=x onerror=document.title='taken'></script>"
-    hostile = [{"url": url, "action": "drop", "rule": evil, "pattern": evil} for url in ("javascript:alert(1)", f'http://"{evil}/')]
-    (tmp_path / "other").write_text("".join(json.dumps(entry) + "\n" for entry in hostile) + '{"cut sh')
+    hostile = [
+        {"url": url, "action": "drop", "rule": evil, "pattern": evil}
+        for url in ("javascript:alert(1)", f'http://"{evil}/')
+    ]
+    (tmp_path / "other").write_text(
+        "".join(json.dumps(entry) + "\n" for entry in hostile) + '{"cut sh'
+    )
     assert "line 3" in command("report", log, tmp_path / "other", "-o", report).err
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -118,7 +140,11 @@ def test_the_report_in_a_browser(serve, crawl, tmp_path, chromium):
         tab.on("request", lambda request: asked.append(request.url))
         tab.on("pageerror", lambda error: asked.append(error))
         tab.goto(report.as_uri())
-        assert (asked, tab.title(), tab.locator("img").count()) == ([report.as_uri()], "Crawl report", 0)
+        assert (asked, tab.title(), tab.locator("img").count()) == (
+            [report.as_uri()],
+            "Crawl report",
+            0,
+        )
         assert all(link.get_attribute("href").startswith("http") for link in tab.locator("a").all())
         assert tab.inner_text("#fetched") == str(len(site.visits))
         table = tab.locator(".site").first
@@ -135,17 +161,31 @@ def test_rules_carry_over(serve, crawl, tmp_path, source):
     first = crawl(site.url(), log=str(tmp_path / "log"), JOBDIR=str(tmp_path / "job"))
     command("rules", tmp_path / source, "-o", rules)
     second = crawl(site.url(), rules=str(rules))
-    assert {f"/wiki/{name}" for name in NAMES} <= {target.partition("?")[0] for target in second.pages}
+    assert {f"/wiki/{name}" for name in NAMES} <= {
+        target.partition("?")[0] for target in second.pages
+    }
     assert len(second.pages) == len(NAMES) + 2 < len(first.pages)
-    extractor = eval(command("rules", tmp_path / source, "--regex").out, {"LinkExtractor": LinkExtractor})
-    assert [extractor.matches(site.url(f"/wiki/new{query}")) for query in ("", "?do=edit")] == [True, False]
+    extractor = eval(
+        command("rules", tmp_path / source, "--regex").out, {"LinkExtractor": LinkExtractor}
+    )
+    assert [extractor.matches(site.url(f"/wiki/new{query}")) for query in ("", "?do=edit")] == [
+        True,
+        False,
+    ]
     rules.write_text(rules.read_text() + "keep /**?do=print&**\n")
     assert len(crawl(site.url(), rules=str(rules)).pages) == 2 * len(NAMES) + 2
 
 
 @pytest.mark.parametrize(
     "target",
-    ["/", "/a/12/b.html", "/w/Talk:X/y", "/i.php?id=ns:x&do=", "/c/3f2b8c1e9?h=v1.2&d=2024-01-05", "/s?q=a%2Fb+c&a%5B0%5D=1"],
+    [
+        "/",
+        "/a/12/b.html",
+        "/w/Talk:X/y",
+        "/i.php?id=ns:x&do=",
+        "/c/3f2b8c1e9?h=v1.2&d=2024-01-05",
+        "/s?q=a%2Fb+c&a%5B0%5D=1",
+    ],
 )
 def test_each_trait_of_a_url_matches_it_as_a_regex(target):
     for trait in shape_of(UrlParser().parse("http://a.test" + target)).traits:

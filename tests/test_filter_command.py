@@ -5,10 +5,14 @@ import subprocess
 import sys
 
 import pytest
-
 from support.crawls import command, command_json
 
-URLS = ["https://a.test/item/1", "https://a.test/item/2", "https://a.test/café?q=1", "https://a.test/x"]
+URLS = [
+    "https://a.test/item/1",
+    "https://a.test/item/2",
+    "https://a.test/café?q=1",
+    "https://a.test/x",
+]
 KEPT = [URLS[0], *URLS[2:]]
 TEXT = "\n".join(URLS) + "\n"
 FILTER = [sys.executable, "-m", "scrapy_smartdedup", "filter"]
@@ -39,12 +43,19 @@ def test_lines_go_out_unchanged_and_bad_ones_are_reported():
 
 
 def test_modes_settings_and_patterns():
-    assert command("filter", "--mode", "simple", "-s", "SMART_DEDUP_DENY=/x", stdin=TEXT.encode()).out.split() == URLS[:3]
+    assert (
+        command(
+            "filter", "--mode", "simple", "-s", "SMART_DEDUP_DENY=/x", stdin=TEXT.encode()
+        ).out.split()
+        == URLS[:3]
+    )
     first = command_json("filter", "--patterns", stdin=TEXT.encode())[0]
     assert first == {"count": 2, "site": "a.test", "pattern": "/item/{number}", "example": URLS[0]}
 
 
-@pytest.mark.parametrize("data", [None, gzip.compress(TEXT.encode())[:-9]], ids=["missing", "cut short"])
+@pytest.mark.parametrize(
+    "data", [None, gzip.compress(TEXT.encode())[:-9]], ids=["missing", "cut short"]
+)
 def test_a_file_that_cannot_be_read(tmp_path, data):
     if data:
         (tmp_path / "urls").write_bytes(data)
@@ -66,16 +77,27 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     (tmp_path / "urls").write_text(TEXT)
     ours, theirs = pty.openpty()
     sized = {**os.environ, "TQDM_NCOLS": "60", "TQDM_NROWS": "20"}
-    subprocess.run([*FILTER, tmp_path / "urls"], stdout=subprocess.DEVNULL, stderr=theirs, env=sized, check=True)
+    subprocess.run(
+        [*FILTER, tmp_path / "urls"],
+        stdout=subprocess.DEVNULL,
+        stderr=theirs,
+        env=sized,
+        check=True,
+    )
     assert b"%|" in os.read(ours, 9999)
 
 
 def test_explain():
     found = command_json("explain", "HTTP://a.test:80/item/7?utm_id=1&b=2")
-    assert (found["canonical"], found["marks"]) == ("http://a.test/item/7?b=2", "/item/{number}?b={number}")
+    assert (found["canonical"], found["marks"]) == (
+        "http://a.test/item/7?b=2",
+        "/item/{number}?b={number}",
+    )
     assert "repeated_segments" in command("explain", "http://a.test/a/a/a/a/a/").out
 
 
-@pytest.mark.parametrize("name", "filter explain status reset top ban unban deny allow why report rules".split())
+@pytest.mark.parametrize(
+    "name", "filter explain status reset top ban unban deny allow why report rules".split()
+)
 def test_each_command_has_an_example(name):
     assert f"example: smartdedup {name} " in command(name, "--help").out

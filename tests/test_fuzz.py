@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from parsel import Selector
 from scrapy import Request
+from support.crawls import dupefilter
 
 from scrapy_smartdedup import SettingError, StoreError, UrlFilter
 from scrapy_smartdedup._content.evidence import Evidence
@@ -31,24 +32,61 @@ from scrapy_smartdedup._traps.chains import Chains, Step
 from scrapy_smartdedup._urls.aliases import Aliases
 from scrapy_smartdedup._urls.cache import CachedParser
 from scrapy_smartdedup._urls.canonical import UrlParser
-from support.crawls import dupefilter
 
 
 def pieces(*known):
     return st.lists(st.sampled_from(known) | st.text(max_size=2), max_size=12).map("".join)
 
 
-PLAIN = "/ / / . .. ? & = a b 1 80 : , + @ ~ - utm_id sid index.html 2024-01 %20 %C3 .php .json".split()
+PLAIN = (
+    "/ / / . .. ? & = a b 1 80 : , + @ ~ - utm_id sid index.html 2024-01 %20 %C3 .php .json".split()
+)
 ODD = "% %2F %2e %7E %25 %41 # #/ ; ;jsessionid=1 [ ] é { } * \\".split()
-ORIGINS = st.sampled_from(["http://a.test", "https://a.test:443", "http://a.test:443", "http://a.test:0080", "http://A.test.", "https://1.2.3.4:8080", "http://u:p@[::1]", "http://"])
-URLS = st.builds("{}/{}".format, ORIGINS, pieces(*PLAIN, *ODD) | st.lists(st.sampled_from(PLAIN), max_size=12).map("".join))
+ORIGINS = st.sampled_from(
+    [
+        "http://a.test",
+        "https://a.test:443",
+        "http://a.test:443",
+        "http://a.test:0080",
+        "http://A.test.",
+        "https://1.2.3.4:8080",
+        "http://u:p@[::1]",
+        "http://",
+    ]
+)
+URLS = st.builds(
+    "{}/{}".format,
+    ORIGINS,
+    pieces(*PLAIN, *ODD) | st.lists(st.sampled_from(PLAIN), max_size=12).map("".join),
+)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=3)
+    ),
     max_leaves=6,
 )
-BODIES = st.binary(max_size=30) | VALUES.map(lambda value: json.dumps(value).encode()) | pieces("--b", "\r\n", 'name="', '"', "=", "&").map(str.encode)
-MARKUP = pieces("<a href='", "'>", "</a>", "<img src='", "<script>", "</script>", '{"a":', "1", "}", "\ue000", "\ue002", "<p>", "http://[", "2024")
+BODIES = (
+    st.binary(max_size=30)
+    | VALUES.map(lambda value: json.dumps(value).encode())
+    | pieces("--b", "\r\n", 'name="', '"', "=", "&").map(str.encode)
+)
+MARKUP = pieces(
+    "<a href='",
+    "'>",
+    "</a>",
+    "<img src='",
+    "<script>",
+    "</script>",
+    '{"a":',
+    "1",
+    "}",
+    "\ue000",
+    "\ue002",
+    "<p>",
+    "http://[",
+    "2024",
+)
 
 
 @given(URLS, st.booleans())
@@ -74,7 +112,9 @@ def test_the_dupefilters_fast_paths_agree_with_its_plain_one(urls, mode):
         one.close("finished")
 
 
-@given(st.lists(st.tuples(URLS | st.text(), BODIES), max_size=5), st.sampled_from(["smart", "strict"]))
+@given(
+    st.lists(st.tuples(URLS | st.text(), BODIES), max_size=5), st.sampled_from(["smart", "strict"])
+)
 def test_no_request_is_kept_twice_or_raises(requests, mode):
     urls = UrlFilter(mode, thresholds={"children": 1, "site_values": 1})
     for url, body in requests:
@@ -124,7 +164,10 @@ def test_rule_files_and_logs(text):
 def test_stored_state_is_read_or_refused(value):
     with suppress(StoreError):
         assert checked(json.dumps(value), None, "here")["format"] == 1
-    with tempfile.TemporaryDirectory() as folder, closing(FolderStore(Path(folder), shape_of(Config()))) as store:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(FolderStore(Path(folder), shape_of(Config()))) as store,
+    ):
         store.journal.exchange("a", 0, b"C" + zlib.compress(json.dumps(["", value]).encode()))
         with suppress(StoreError):
             assert Learners(lambda _: Ledger(), store.journal)["a"].size > 0
@@ -136,7 +179,15 @@ def test_a_sites_text_cannot_break_a_lanes_name(host, slot):
     assert "\0" not in str(lane)
 
 
-@given(st.lists(st.tuples(st.lists(st.sampled_from([0, 1, 2, 255]), min_size=4, max_size=4).map(bytes), st.integers(0, 2)), max_size=300))
+@given(
+    st.lists(
+        st.tuples(
+            st.lists(st.sampled_from([0, 1, 2, 255]), min_size=4, max_size=4).map(bytes),
+            st.integers(0, 2),
+        ),
+        max_size=300,
+    )
+)
 def test_the_packed_table_is_a_dict(writes):
     table = PackedTable(4, values=True)
     for key, value in writes:

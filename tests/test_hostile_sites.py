@@ -4,7 +4,6 @@ import resource
 import secrets
 
 import pytest
-
 from support.sites import Reply, page, prose
 from support.spiders import Follow
 
@@ -26,7 +25,11 @@ class Capped(Follow):
 HOSTILE = {
     "100 MB": (lambda: page("word " * 20_000_000), "unread/too_large", "too large to read"),
     "nested": (lambda: page("<div>" * 100_000 + "deep"), "unread/too_deep", "nested too deep"),
-    "links": (lambda: page("", [f"/{n}" for n in range(50_000)]), "unread/cut_short", "more clauses or links"),
+    "links": (
+        lambda: page("", [f"/{n}" for n in range(50_000)]),
+        "unread/cut_short",
+        "more clauses or links",
+    ),
     "numbers": (lambda: page("1, " * 1_000_000), "unread/cut_short", "more clauses or links"),
 }
 
@@ -47,14 +50,19 @@ def test_a_wrong_charset_loses_no_page(serve, crawl, charset):
         if visit.path == "/":
             return page("", [f"/{n}" for n in range(60)])
         text = "".join(chr(0x4E00 + 41 * visit.number + n) for n in range(40))
-        return Reply(page(text).encode("gbk"), headers={"Content-Type": f"text/html; charset={charset}"})
+        return Reply(
+            page(text).encode("gbk"), headers={"Content-Type": f"text/html; charset={charset}"}
+        )
 
     assert len(crawl(serve(app).url(), "test_hostile_sites.Capped").pages) == 61
 
 
 def test_ten_thousand_parameters(serve, crawl):
     site = serve(lambda _: page("", ["/x?" + "&".join(f"p{n}=1" for n in range(10_000))]))
-    done = crawl(site.url(), SPIDER_MIDDLEWARES={"scrapy.spidermiddlewares.urllength.UrlLengthMiddleware": None})
+    done = crawl(
+        site.url(),
+        SPIDER_MIDDLEWARES={"scrapy.spidermiddlewares.urllength.UrlLengthMiddleware": None},
+    )
     assert "1 url_length" in done.log
 
 

@@ -4,13 +4,13 @@ import re
 
 import pytest
 from scrapy import Request
+from support.cases import rows
+from support.crawls import dupefilter
+from support.sites import page, prose, redirect
 
 from scrapy_smartdedup import UrlFilter
 from scrapy_smartdedup._urls.canonical import UrlParser
 from scrapy_smartdedup._urls.keys import key_of
-from support.cases import rows
-from support.crawls import dupefilter
-from support.sites import page, prose, redirect
 
 
 def are_same(first, second, **settings):
@@ -125,10 +125,10 @@ def test_we_never_merge_what_browsers_tell_apart(shared):
     vectors = json.loads((shared / "urlcorpus/vectors/whatwg/urltestdata.json").read_text("utf-8"))
     parse, groups, agreed = UrlParser().parse, {}, []
     for case in vectors:
-        if isinstance(case, dict) and case.get("href", "").startswith("http"):
-            if (url := parse(case["input"])).host:
-                groups.setdefault(url.text, set()).add(parse(case["href"]).text)
-                agreed.append(url.text == parse(case["href"]).text)
+        is_http = isinstance(case, dict) and case.get("href", "").startswith("http")
+        if is_http and (url := parse(case["input"])).host:
+            groups.setdefault(url.text, set()).add(parse(case["href"]).text)
+            agreed.append(url.text == parse(case["href"]).text)
     assert all(len(pages) == 1 for pages in groups.values())
     assert sum(agreed) > 100  # the rest are left apart: backslashes, tabs and numeric hosts
 
@@ -145,6 +145,7 @@ def test_normalisation_vectors_differ_only_where_pages_may(shared):
 
 
 @pytest.mark.parametrize("mode", ["adaptive", "simple", "smart"])
+@pytest.mark.engine
 def test_no_redirect_is_lost_and_a_loop_ends(serve, crawl, mode):
     moves = {
         "/order?b&a": "/order?a&b",

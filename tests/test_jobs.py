@@ -8,7 +8,6 @@ from contextlib import closing
 
 import pytest
 from scrapy import Request
-
 from support.crawls import BREADTH_FIRST, STOCK, address, command, command_json
 from support.sites import page, prose, tree, wait_for
 from support.spiders import Follow
@@ -17,9 +16,16 @@ FILTERED = {"filtered_start": True}
 
 
 @pytest.mark.parametrize("seen", ["exact", "bloom"])
+@pytest.mark.engine
 def test_kill_9_loses_no_page(serve, crawl, lasting_store, seen):
     site, pages, pick = serve(tree(160, pause=0.01)), set(), random.Random(1)
-    options = {"arguments": FILTERED, "seen": seen, "CONCURRENT_REQUESTS": 4, "site_quota": 160, **lasting_store}
+    options = {
+        "arguments": FILTERED,
+        "seen": seen,
+        "CONCURRENT_REQUESTS": 4,
+        "site_quota": 160,
+        **lasting_store,
+    }
     for _ in range(4):
         goal = len(site.visits) + pick.randrange(5, 30)
         doomed = crawl.start(site.url("/p/1"), **options)
@@ -39,7 +45,13 @@ def test_a_finished_job_says_so_until_it_is_reset(serve, crawl, lasting_store):
     assert not again.pages
     assert "already finished" in again.log
     status = command_json("status", address(lasting_store))
-    assert [status[name] for name in ("seen", "kept", "queued", "leased", "workers")] == [9, 9, 0, 0, 0]
+    assert [status[name] for name in ("seen", "kept", "queued", "leased", "workers")] == [
+        9,
+        9,
+        0,
+        0,
+        0,
+    ]
     assert status["memory_bytes"] > 0
     command("reset", address(lasting_store))
     assert "holds no job" in command("status", address(lasting_store), status=2).err
@@ -60,7 +72,10 @@ def test_a_nightly_job_refetches_listings_only(serve, crawl, lasting_store):
         if visit.path == "/":
             return page("", [f"/list?page={n}" for n in range(15)])
         if visit.path == "/list":
-            return page(prose(visit.target), [f"/a/{n}" for n in range(articles) if n % 15 == int(visit.query["page"])])
+            return page(
+                prose(visit.target),
+                [f"/a/{n}" for n in range(articles) if n % 15 == int(visit.query["page"])],
+            )
         return page(prose(visit.path))
 
     site = serve(app)
@@ -69,7 +84,10 @@ def test_a_nightly_job_refetches_listings_only(serve, crawl, lasting_store):
     articles = 17
     time.sleep(0.2)
     again = crawl(site.url(), **options)
-    assert sorted(target for target in again.pages if target.startswith("/a/")) == ["/a/15", "/a/16"]
+    assert sorted(target for target in again.pages if target.startswith("/a/")) == [
+        "/a/15",
+        "/a/16",
+    ]
     assert len(again.pages) == 1 + 15 + 2
 
 
@@ -93,7 +111,11 @@ def test_the_order_is_scrapys(serve, crawl, any_store, order):
 
 def test_sites_take_turns(serve, crawl, any_store):
     site = serve(tree(20))
-    crawl([site.url("/p/1", host) for host in ("a.test", "b.test")], CONCURRENT_REQUESTS=1, **any_store)
+    crawl(
+        [site.url("/p/1", host) for host in ("a.test", "b.test")],
+        CONCURRENT_REQUESTS=1,
+        **any_store,
+    )
     assert 7 <= sum(visit.host == "a.test" for visit in site.visits[:20]) <= 13
 
 
@@ -119,7 +141,13 @@ def test_another_mode_is_refused(serve, crawl, lasting_store):
 
 def test_a_stock_job_is_refused(serve, crawl, tmp_path):
     site = serve(tree(200))
-    crawl(site.url("/p/1"), JOBDIR=str(tmp_path / "job"), CLOSESPIDER_PAGECOUNT=5, clean=False, **STOCK)
+    crawl(
+        site.url("/p/1"),
+        JOBDIR=str(tmp_path / "job"),
+        CLOSESPIDER_PAGECOUNT=5,
+        clean=False,
+        **STOCK,
+    )
     refused = crawl(site.url("/p/1"), JOBDIR=str(tmp_path / "job"), clean=False)
     assert "name a new JOBDIR" in refused.log.splitlines()[-1]
 
@@ -143,7 +171,9 @@ def test_a_file_that_cannot_be_used_is_left_as_it_was(serve, crawl, tmp_path, ha
     crawl(site.url("/p/1"), JOBDIR=str(file.parent))
     harm(file)
     before = file.read_bytes()
-    assert words in crawl(site.url("/p/1"), JOBDIR=str(file.parent), clean=False).log.splitlines()[-1]
+    assert (
+        words in crawl(site.url("/p/1"), JOBDIR=str(file.parent), clean=False).log.splitlines()[-1]
+    )
     assert file.read_bytes() == before
 
 
@@ -153,6 +183,7 @@ class OnASmallDisk(Follow):
         yield Request(self.start_urls[0])
 
 
+@pytest.mark.engine
 def test_a_full_disk_stops_the_crawl_and_loses_nothing(serve, crawl, tmp_path):
     site, job = serve(tree(200)), {"JOBDIR": str(tmp_path / "job")}
     stopped = crawl(site.url("/p/1"), "test_jobs.OnASmallDisk", clean=False, **job)

@@ -10,7 +10,6 @@ from scrapy import FormRequest, Request, Spider
 from scrapy.http import JsonRequest
 from scrapy.linkextractors import LinkExtractor
 from scrapy.spiders import CrawlSpider, Rule, SitemapSpider
-
 from support.crawls import STOCK, command
 from support.sites import Reply, page, prose, redirect
 
@@ -41,7 +40,10 @@ def shop():
                 return page('<form method="post"><input name="key" type="password"></form>')
             case "api":
                 at = json.loads(visit.body)["page"]
-                return Reply(json.dumps({"n": at, "more": at < SIZE}), headers={"Content-Type": "application/json"})
+                return Reply(
+                    json.dumps({"n": at, "more": at < SIZE}),
+                    headers={"Content-Type": "application/json"},
+                )
             case "flaky" if visit.target not in tried:
                 tried.add(visit.target)
                 return Reply("", 500)
@@ -55,7 +57,9 @@ def shop():
                 return None
             case "app":
                 texts = json.dumps({f"#/{n}": prose(n) for n in range(3)})
-                script = f"document.querySelector('div').textContent = {texts}[location.hash] || 'home'"
+                script = (
+                    f"document.querySelector('div').textContent = {texts}[location.hash] || 'home'"
+                )
                 return page("x", [f"/app#/{n}" for n in range(3)]) + f"<script>{script}</script>"
         return page(prose("home"), ITEMS)
 
@@ -138,7 +142,10 @@ class Retrying(Plain):
 
 class Media(Plain):
     custom_settings = {
-        "ITEM_PIPELINES": {"scrapy.pipelines.files.FilesPipeline": 1, "scrapy.pipelines.images.ImagesPipeline": 2},
+        "ITEM_PIPELINES": {
+            "scrapy.pipelines.files.FilesPipeline": 1,
+            "scrapy.pipelines.images.ImagesPipeline": 2,
+        },
         "FILES_STORE": "files",
         "IMAGES_STORE": "images",
     }
@@ -153,7 +160,9 @@ class Proxied(Plain):
         yield Request("http://far.test/", meta={"proxy": self.start_urls[0]})
 
     def parse(self, response):
-        yield from response.follow_all(css="a", callback=self.item, meta={"proxy": self.start_urls[0]})
+        yield from response.follow_all(
+            css="a", callback=self.item, meta={"proxy": self.start_urls[0]}
+        )
 
 
 def same(one, other):
@@ -161,7 +170,9 @@ def same(one, other):
 
 
 @pytest.mark.parametrize(
-    "spider", "Crawling FromRobots LoggingIn PagedByPost HalfItems Awaiting Errbacks Retrying Media Proxied".split()
+    "spider",
+    """Crawling FromRobots LoggingIn PagedByPost HalfItems Awaiting Errbacks Retrying Media
+    Proxied""".split(),
 )
 def test_the_same_items(serve, crawl, spider):
     site = serve(shop())
@@ -171,18 +182,34 @@ def test_the_same_items(serve, crawl, spider):
     assert same(ours, crawl(site.url(), f"test_other_spiders.{spider}", **STOCK))
 
 
+@pytest.mark.engine
 def test_the_http_cache(serve, crawl, tmp_path):
-    site, cache = serve(shop()), {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path / "cache")}
+    site, cache = (
+        serve(shop()),
+        {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path / "cache")},
+    )
     stock = crawl(site.url(), "test_other_spiders.Plain", **cache, **STOCK)
     assert same(stock, crawl(site.url(), "test_other_spiders.Plain", **cache))
     assert len(site.visits) == SIZE + 1
 
 
+@pytest.mark.engine
 def test_scrapy_shell_and_parse(serve):
     site = serve(shop())
     code = f"fetch(scrapy.Request({site.url('/item/1')!r})) or response.css('div::text').get()"
-    assert prose(1) in command("shell", site.url("/item/1"), "-c", code, module="scrapy", cwd=PROJECT).out
-    words = ["parse", site.url("/item/2"), "--spider", "pages", "-a", f"url={site.url()}", "--nocolour"]
+    assert (
+        prose(1)
+        in command("shell", site.url("/item/1"), "-c", code, module="scrapy", cwd=PROJECT).out
+    )
+    words = [
+        "parse",
+        site.url("/item/2"),
+        "--spider",
+        "pages",
+        "-a",
+        f"url={site.url()}",
+        "--nocolour",
+    ]
     assert prose(2).split()[0] in command(*words, module="scrapy", cwd=PROJECT).out
 
 

@@ -8,11 +8,15 @@ import tarfile
 from pathlib import Path
 
 import pytest
-
 from support.sites import tree
 
 ROOT = Path(__file__).parents[1]
-DATA = ["py.typed", "_stores/lua/write.lua", "_explain/templates/report.html", "_content/visible.xsl"]
+DATA = [
+    "py.typed",
+    "_stores/lua/write.lua",
+    "_explain/templates/report.html",
+    "_content/visible.xsl",
+]
 SPIDER = """
 import scrapy, scrapy_smartdedup
 class Spider(scrapy.Spider):
@@ -38,11 +42,17 @@ def run(*words, **options):
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_copy_runs(serve, tmp_path, origin):
     source, target = tmp_path / "source", tmp_path / "installed"
-    shutil.copytree(ROOT / "scrapy_smartdedup", source / "scrapy_smartdedup", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        ROOT / "scrapy_smartdedup",
+        source / "scrapy_smartdedup",
+        ignore=shutil.ignore_patterns("__pycache__"),
+    )
     for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     if origin == "wheel":
-        run(sys.executable, "-m", "build", "--no-isolation", source)  # the wheel comes from the sdist
+        run(
+            sys.executable, "-m", "build", "--no-isolation", source
+        )  # the wheel comes from the sdist
         with tarfile.open(next(source.glob("dist/*.tar.gz"))) as sdist:
             assert any(name.endswith("write.lua") for name in sdist.getnames())
         package = next(source.glob("dist/*.whl"))
@@ -51,11 +61,24 @@ def test_an_installed_copy_runs(serve, tmp_path, origin):
         for words in (["init"], ["add", "."], [*author, "commit", "-m", "Copy"]):
             run("git", *words, cwd=source)
         package = f"git+{source.as_uri()}"
-    run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", target, package)
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--target",
+        target,
+        package,
+    )
     assert all((target / "scrapy_smartdedup" / name).is_file() for name in DATA)
 
     there = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(target)}}
-    assert run(target / "bin/smartdedup", "filter", input="a.test/1\na.test/2\n", **there) == "a.test/1\n"
+    assert (
+        run(target / "bin/smartdedup", "filter", input="a.test/1\na.test/2\n", **there)
+        == "a.test/1\n"
+    )
     (tmp_path / "spider.py").write_text(SPIDER.format(url=serve(tree(1)).url("/p/1")))
     assert str(target) in run(sys.executable, "-m", "scrapy", "runspider", "spider.py", **there)
     assert (tmp_path / "report.html").is_file()

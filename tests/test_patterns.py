@@ -5,11 +5,11 @@ import sys
 
 import pytest
 from scrapy import Request
-
-from scrapy_smartdedup import UrlFilter
 from support.cases import rows
 from support.crawls import command, dupefilter
 from support.sites import prose
+
+from scrapy_smartdedup import UrlFilter
 
 WORDS = prose("words", 100).replace(".", "").split()
 

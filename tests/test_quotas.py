@@ -2,9 +2,9 @@ import time
 from collections import Counter
 
 import pytest
+from support.sites import Reply, page, prose, redirect, tree
 
 from scrapy_smartdedup._sites.names import registrable_domain
-from support.sites import Reply, page, prose, redirect, tree
 
 
 def messy(visit):
@@ -25,9 +25,14 @@ def messy(visit):
     ],
     ids=["add-on", "another scheduler", "alone"],
 )
+@pytest.mark.engine
 def test_fifty_means_fifty(serve, crawl, parts):
     def app(visit):
-        return Reply("", 500) if visit.number % 4 == 1 and site.hits[visit.target] == 1 else messy(visit)
+        return (
+            Reply("", 500)
+            if visit.number % 4 == 1 and site.hits[visit.target] == 1
+            else messy(visit)
+        )
 
     site = serve(app)
     done = crawl(site.url("/p/1"), site_quota=50, **parts)
@@ -41,7 +46,9 @@ def test_a_full_site_does_not_stop_the_others(serve, crawl, any_store):
     hosts = ["a.test", "www.a.test", "b.test", "c.test"]
     quotas = {"a.test": 10, "c.test": None, "*": 5}
     crawl([site.url("/p/1", host) for host in hosts], site_quota=quotas, mode="simple", **any_store)
-    assert Counter(visit.host for visit in site.visits) == dict(zip(hosts, [10, 10, 5, 40], strict=True))
+    assert Counter(visit.host for visit in site.visits) == dict(
+        zip(hosts, [10, 10, 5, 40], strict=True)
+    )
 
 
 def test_endless_subdomains_end_with_a_quota_by_domain(serve, crawl):
@@ -52,7 +59,12 @@ def test_endless_subdomains_end_with_a_quota_by_domain(serve, crawl):
 
 @pytest.mark.parametrize(
     ("host", "domain"),
-    [("a.b.example.co.uk", "example.co.uk"), ("x.y.test", "y.test"), ("10.0.0.1", "10.0.0.1"), ("localhost", "localhost")],
+    [
+        ("a.b.example.co.uk", "example.co.uk"),
+        ("x.y.test", "y.test"),
+        ("10.0.0.1", "10.0.0.1"),
+        ("localhost", "localhost"),
+    ],
 )
 def test_registrable_domains(host, domain):
     assert registrable_domain(host) == domain

@@ -6,7 +6,6 @@ import time
 import pytest
 import trustme
 from scrapy_redis.spiders import RedisSpider
-
 from support.crawls import STOCK, command, command_json
 from support.redis_servers import free_port
 from support.sites import tree, wait_for
@@ -35,9 +34,12 @@ def test_workers_never_both_fetch_a_page(serve, crawl, redis, seen):
 
 def test_a_quota_holds_over_all_workers(serve, crawl, redis):
     site = serve(tree(400, pause=0.05))
-    assert len(pages_of(workers(crawl, site, redis.url, 3, site_quota=120))) == len(site.visits) == 120
+    assert (
+        len(pages_of(workers(crawl, site, redis.url, 3, site_quota=120))) == len(site.visits) == 120
+    )
 
 
+@pytest.mark.engine
 def test_a_dead_workers_requests_return(serve, crawl, redis):
     site = serve(tree(150, pause=0.1))
     doomed, survivor = workers(crawl, site, redis.url)
@@ -64,7 +66,8 @@ def fill(server):
 
 
 @pytest.mark.parametrize(
-    ("trouble", "alerts"), [(restart, 1), (fill, 1), (lambda server: server.client.script_flush(), 0)],
+    ("trouble", "alerts"),
+    [(restart, 1), (fill, 1), (lambda server: server.client.script_flush(), 0)],
     ids=["restart", "out of memory", "script flush"],
 )
 def test_trouble_with_redis_loses_nothing(serve, crawl, redis_servers, trouble, alerts):
@@ -100,7 +103,11 @@ def test_redis_that_comes_back_empty_is_reported_loudly(serve, crawl, redis):
 @pytest.mark.parametrize("seen", ["exact", "bloom"])
 def test_a_cluster(serve, crawl, redis_servers, seen):
     (url, nodes), site = redis_servers.cluster(), serve(tree(120, pause=0.02))
-    assert len(pages_of(workers(crawl, site, url, seen=seen, rate="500/1s", burst=50))) == len(site.visits) == 120
+    assert (
+        len(pages_of(workers(crawl, site, url, seen=seen, rate="500/1s", burst=50)))
+        == len(site.visits)
+        == 120
+    )
     assert all(node.client.keys("*:seen") for node in nodes)
     assert command_json("status", url)["seen"] == 120
     command("reset", url)
@@ -119,7 +126,9 @@ def test_a_sentinel_failover(serve, crawl, redis_servers):
 def test_tls_and_an_acl_user(serve, crawl, redis_servers, tmp_path):
     authority, port = trustme.CA(), free_port()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem := tmp_path / "server.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        pem := tmp_path / "server.pem"
+    )
     redis_servers.start(
         *(f"tls-port {port}", f"tls-cert-file {pem}", f"tls-key-file {pem}", "tls-auth-clients no"),
         "user bot on >p@ss ~smartdedup:* +@all -@dangerous",
@@ -130,8 +139,16 @@ def test_tls_and_an_acl_user(serve, crawl, redis_servers, tmp_path):
 
 @pytest.mark.parametrize("is_up", [True, False])
 def test_no_connection_is_a_clear_error_without_the_password(serve, crawl, redis_servers, is_up):
-    port, site = redis_servers.start("requirepass right").port if is_up else free_port(), serve(tree(1))
-    done = crawl(site.url("/p/1"), redis_url=f"redis://:hunter2@127.0.0.1:{port}", clean=False, LOG_LEVEL="DEBUG")
+    port, site = (
+        redis_servers.start("requirepass right").port if is_up else free_port(),
+        serve(tree(1)),
+    )
+    done = crawl(
+        site.url("/p/1"),
+        redis_url=f"redis://:hunter2@127.0.0.1:{port}",
+        clean=False,
+        LOG_LEVEL="DEBUG",
+    )
     assert f"cannot connect to Redis at redis://127.0.0.1:{port}" in done.log.splitlines()[-1]
     assert "hunter2" not in done.log
     assert not site.visits
@@ -157,9 +174,12 @@ class Fed(RedisSpider):
     parse, item, targets = Follow.parse, Follow.item, Follow.targets
 
 
+@pytest.mark.engine
 def test_a_redis_spider(serve, crawl, redis):
     redis.client.rpush("fed:start_urls", json.dumps({"url": serve(tree(20)).url("/p/1")}))
-    done = crawl([], "test_redis.Fed", redis_url=redis.url, REDIS_URL=redis.url, MAX_IDLE_TIME_BEFORE_CLOSE=2)
+    done = crawl(
+        [], "test_redis.Fed", redis_url=redis.url, REDIS_URL=redis.url, MAX_IDLE_TIME_BEFORE_CLOSE=2
+    )
     assert len(done.pages) == 20
 
 
@@ -176,6 +196,11 @@ def test_a_scrapy_redis_crawl_is_taken_over(serve, crawl, redis, scheduler):
 
 def test_their_scheduler_without_persistence_starts_afresh(serve, crawl, redis):
     site = serve(tree(9))
-    options = {**THEIRS, "SCHEDULER_PERSIST": False, "REDIS_PORT": redis.port, "REDIS_HOST": "127.0.0.1"}
+    options = {
+        **THEIRS,
+        "SCHEDULER_PERSIST": False,
+        "REDIS_PORT": redis.port,
+        "REDIS_HOST": "127.0.0.1",
+    }
     for _ in range(2):
         assert len(crawl(site.url("/p/1"), arguments=FILTERED, **options).pages) == 9

@@ -11,7 +11,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-
 from support.crawls import address, command, command_json
 from support.sites import page, prose
 
@@ -29,7 +28,13 @@ def wiki(visit):
 def options(site, kind, store):
     """The stored URLs name no port, so the site is reached as a proxy."""
     via = {"DOWNLOADER_MIDDLEWARES": {"test_releases.Via": 1}, "VIA": site.url()}
-    return {"arguments": {"filtered_start": True}, "redis_prefix": kind, **KINDS[kind], **via, **store}
+    return {
+        "arguments": {"filtered_start": True},
+        "redis_prefix": kind,
+        **KINDS[kind],
+        **via,
+        **store,
+    }
 
 
 class Via:
@@ -46,14 +51,21 @@ class Via:
 def pytest_generate_tests(metafunc):
     if "release" in metafunc.fixturenames:
         written = {folder.name for folder in RELEASES.glob("*")}
-        metafunc.parametrize("release", sorted(written | {*os.environ.get("WRITE_RELEASE", "").split()}))
+        metafunc.parametrize(
+            "release", sorted(written | {*os.environ.get("WRITE_RELEASE", "").split()})
+        )
 
 
 def write(folder, site, crawl, redis_servers):
     server, fetched = redis_servers.start(), {}
     for kind in KINDS:
-        for name, store in (("folder", {"JOBDIR": str(folder / kind)}), ("redis", {"redis_url": server.url})):
-            logged = {"log": str(folder / "log.jsonl")} if (kind, name) == ("adaptive", "folder") else {}
+        for name, store in (
+            ("folder", {"JOBDIR": str(folder / kind)}),
+            ("redis", {"redis_url": server.url}),
+        ):
+            logged = (
+                {"log": str(folder / "log.jsonl")} if (kind, name) == ("adaptive", "folder") else {}
+            )
             done = crawl(ORIGIN + "/", site_quota=12, **options(site, kind, store), **logged)
             fetched[f"{kind} {name}"] = done.pages
         for leftover in ("smartdedup.lock", "spider.state"):
@@ -74,7 +86,11 @@ def test_a_stored_crawl_goes_on(serve, crawl, request, tmp_path, release, where)
         store = {"JOBDIR": str(shutil.copytree(folder / kind, tmp_path / kind))}
         if where == "redis":
             dump = (folder / "dump.rdb").read_bytes()
-            store = {"SMART_DEDUP_REDIS_URL": request.getfixturevalue("redis_servers").start(dump=dump).url}
+            store = {
+                "SMART_DEDUP_REDIS_URL": request.getfixturevalue("redis_servers")
+                .start(dump=dump)
+                .url
+            }
         before = json.loads((folder / "fetched.json").read_text())[f"{kind} {where}"]
         assert command_json("status", address(store), "--job", kind)["kept"] == len(before) == 12
         after = crawl(ORIGIN + "/", rules=str(folder / "rules"), **options(site, kind, store)).pages

@@ -2,11 +2,11 @@ import re
 from pathlib import Path
 
 import pytest
+from support.crawls import command
+from support.sites import tree
 
 from scrapy_smartdedup import SettingError
 from scrapy_smartdedup._settings.config import Config
-from support.crawls import command
-from support.sites import tree
 
 PROJECT = Path(__file__).parents[1] / "example_project"
 
@@ -70,7 +70,12 @@ def test_scrapy_crawl_stops_before_any_request(serve, setting):
 
 def test_a_misspelt_name_and_a_rival_dupefilter_are_warned_of(serve, crawl):
     rival = "scrapy.dupefilters.RFPDupeFilter"
-    done = crawl(serve(tree(3)).url("/p/1"), site_qouta=1, DUPEFILTER_CLASS=rival, arguments={"filtered_start": True})
+    done = crawl(
+        serve(tree(3)).url("/p/1"),
+        site_qouta=1,
+        DUPEFILTER_CLASS=rival,
+        arguments={"filtered_start": True},
+    )
     assert "Did you mean SMART_DEDUP_SITE_QUOTA?" in done.log
     assert "shuts out SmartDupeFilter" in done.log
     assert len(done.pages) == 3

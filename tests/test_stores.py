@@ -31,7 +31,9 @@ def open_store(request, tmp_path):
         if url:
             shards = 4 if request.param == "sharded" else None
             return closing(RedisStore(redis_link(url, "job"), shape, shards, lease=0.5))
-        return closing(FolderStore(tmp_path, shape) if request.param == "folder" else MemoryStore(shape))
+        return closing(
+            FolderStore(tmp_path, shape) if request.param == "folder" else MemoryStore(shape)
+        )
 
     return open_it
 
@@ -76,7 +78,9 @@ def test_the_frontier(open_store):
     ]
     with open_store() as store:
         queue = store.frontier
-        assert [queue.push(entry, if_new=True) for entry in [*entries, entries[0]]] == [True] * 6 + [False]
+        assert [queue.push(entry, if_new=True) for entry in [*entries, entries[0]]] == [
+            True
+        ] * 6 + [False]
         queue.move(entries[5], "p a")
         assert queue.lanes() == {"q a": 5, "p a": 1}
         assert [entry.order for entry in queue.scan("p a")] == [entries[5].order]
@@ -111,7 +115,10 @@ def test_state_and_unfinished_work_come_back(open_store, seen):
 def test_what_was_learned_survives_compaction_and_eviction(open_store, monkeypatch):
     monkeypatch.setattr(learners, "_COMPACT_ABOVE", 0)
     with open_store() as store:
-        first, second = (learners.Learners(lambda _: Ledger(journalled=True), store.journal, limit=1) for _ in "12")
+        first, second = (
+            learners.Learners(lambda _: Ledger(journalled=True), store.journal, limit=1)
+            for _ in "12"
+        )
         for n in range(200):
             for sites in (first, second):
                 sites["a"].step("dry", "/x", 1)
@@ -135,7 +142,12 @@ def test_without_a_journal_a_forgotten_site_is_untried_again():
 def test_the_funnel_answers_as_redis_cell_does(open_store):
     with open_store() as store:
         answers = [throttle(store.board, "{k} :", Rate(1, 100), burst=2) for _ in range(4)]
-        assert [answer[:3] for answer in answers] == [(False, 3, 2), (False, 3, 1), (False, 3, 0), (True, 3, 0)]
+        assert [answer[:3] for answer in answers] == [
+            (False, 3, 2),
+            (False, 3, 1),
+            (False, 3, 0),
+            (True, 3, 0),
+        ]
         assert answers[0].retry_after == -1
         assert answers[3][3:] == pytest.approx((100, 300), abs=10)
 
@@ -143,7 +155,13 @@ def test_the_funnel_answers_as_redis_cell_does(open_store):
 def test_charges_posts_and_tallies(open_store):
     with open_store() as store:
         board = store.board
-        assert [board.charge("a", token, 2) for token in (b"1", b"1", b"2", b"3", b"2")] == [1, 1, 2, None, 2]
+        assert [board.charge("a", token, 2) for token in (b"1", b"1", b"2", b"3", b"2")] == [
+            1,
+            1,
+            2,
+            None,
+            2,
+        ]
         assert [board.post("t", "a", value, if_new=True) for value in "xy"] == [True, False]
         board.post("t", "brief", "", 0.01)
         time.sleep(0.03)

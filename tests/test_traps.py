@@ -2,11 +2,11 @@ import datetime
 from urllib.parse import quote
 
 import pytest
-
-from scrapy_smartdedup import UrlFilter
 from support.cases import rows
 from support.crawls import BREADTH_FIRST
 from support.sites import page, prose, ticking
+
+from scrapy_smartdedup import UrlFilter
 
 MODES = pytest.mark.parametrize("mode", ["simple", "adaptive"])
 MONTHS = (

@@ -1,4 +1,4 @@
-"""Put the kept pages in a SQLite FTS5 index. `python -m example.pipelines FILE WORDS` searches it."""
+"""A SQLite FTS5 index of the kept pages. `python -m example.pipelines FILE WORDS` searches it."""
 
 import sqlite3
 import sys

@@ -81,7 +81,9 @@ def _lines(names: list[str]) -> Iterator[tuple[str, Iterator[tuple[int, str]]]]:
         for name in names:
             with ExitStack() as opened:
                 file = sys.stdin if name == "-" else opened.enter_context(Path(name).open("rb"))
-                stream = io.BufferedReader(_Source(file.fileno(), progress), _CHUNK)
+                stream: io.BufferedReader = io.BufferedReader(
+                    _Source(file.fileno(), progress), _CHUNK
+                )
                 yield "standard input" if name == "-" else name, _guarded(name, stream)
 
 

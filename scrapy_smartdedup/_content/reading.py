@@ -140,6 +140,10 @@ def _visible() -> etree.XSLT:
 
 def read_markup(root: etree._Element) -> Page | None:
     """Leaves the tree as it is. None if it is nested too deep to read."""
+    # At its own limit the parser gives up on the rest of the page, and only its log says so.
+    errors = getattr(root.getroottree().parser, "error_log", None)
+    if errors and "depth" in errors[-1].message:
+        return None
     try:
         text = str(_visible()(root))
     except (etree.XSLTApplyError, UnicodeError):

@@ -46,7 +46,7 @@ def _query(pairs: Pairs, keep: str = "") -> str:
 
 
 def shape_of(url: Url) -> Shape:
-    segments = [masked(segment) for segment in (url.path + url.route).split("/")[1:33]]
+    segments = [masked(segment) for segment in (url.path + url.route).split("/")[1:33]] or [""]
     pairs = [(masked(name), masked(value)) for name, value in url.pairs[:MAX_PARAMETERS]]
     pairs = [(name, "#" if value and _NUMERIC(value) else value) for name, value in pairs]
     worded = sorted({(name, value) for name, value in pairs if value != "#"})

@@ -79,12 +79,12 @@ def from_log(raw: str, entries: Iterable[Entry], config: Config) -> Answer:
             *(raw, url.text, "duplicate", meaning("duplicate"), "duplicate", None, kept["referer"]),
             *(kept["url"], allow_line(url.netloc, None, raw)),
         )
-    words = {
+    endings = {
         "redirect": "it answered with a redirect",
         "failed": "its download failed",
         "ignored": "we let it through, but another middleware (robots.txt, say) refused it",
     }
-    reason = words.get(kept["rule"], "it was downloaded")
+    reason = endings.get(kept["rule"], "it was downloaded")
     return Answer(raw, url.text, "fetched", reason, kept["rule"], kept["pattern"], kept["referer"])
 
 

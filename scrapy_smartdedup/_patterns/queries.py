@@ -55,7 +55,7 @@ class Queries:
         self.facts = 0
 
     def judge(self, route: Route, pairs: Pairs, counts: bool) -> tuple[bool, str]:
-        """Whether the parameters are news, and their pattern. Only `counts` teaches the counters."""
+        """Whether the parameters are news, and their pattern. Only `counts` moves the counters."""
         values: dict[str, str | None] = {}
         for name, value in pairs[:MAX_PAIRS]:
             if name not in route.names:

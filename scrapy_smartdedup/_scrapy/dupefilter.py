@@ -73,7 +73,7 @@ class SmartDupeFilter(BaseDupeFilter):
             )
         if self._has_engine and not (runtime.has_scheduler and runtime.has_traps):
             logger.info(
-                "SmartDupeFilter runs without some of its parts. The add-on scrapy_smartdedup.Addon "
+                "SmartDupeFilter runs without some of its parts. scrapy_smartdedup.Addon "
                 "and its scheduler add trap rules, quotas, rate limits, a second look at each "
                 "request before its download, and a queue that survives a crash"
             )
@@ -91,7 +91,7 @@ class SmartDupeFilter(BaseDupeFilter):
         return not self._admit(request, self._runtime.store.seen.add)
 
     def _admit(self, request: Request, mark: Mark) -> bool:
-        """`mark` sees the key as seen, and says whether it was new. Our scheduler queues with it."""
+        """`mark` notes a key and says whether it was new. Our scheduler queues in that step."""
         raw, meta = request.url, request.meta
         is_plain = self._is_usual and request.method == "GET" and not request.body
         if meta and not _SPECIAL.isdisjoint(meta):

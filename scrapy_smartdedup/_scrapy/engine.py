@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Set
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
 
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
@@ -46,9 +47,8 @@ def call_later(seconds: float, function: Callable[..., object], *args: Any) -> T
     try:
         from scrapy.utils.asyncio import call_later
     except ImportError:  # Scrapy 2.13 always has a reactor
-        from twisted.internet import reactor
-
-        timer: Timer = reactor.callLater(seconds, function, *args)  # type: ignore[attr-defined]
+        reactor: Any = import_module("twisted.internet.reactor")
+        timer: Timer = reactor.callLater(seconds, function, *args)
         return timer
     return call_later(seconds, function, *args)
 

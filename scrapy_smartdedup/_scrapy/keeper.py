@@ -63,6 +63,9 @@ class Keeper:
             # Under another scheduler a job folder's queue survives only a clean stop.
             if runtime.has_scheduler or runtime.store.is_shared:
                 runtime.save()
+            else:
+                for learners in runtime.learners:
+                    learners.sync()
             if self._ticks % 3 == 0:
                 self._now_and_then()
             if runtime.is_down:

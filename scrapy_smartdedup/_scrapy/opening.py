@@ -93,5 +93,5 @@ def _refuse_stock_job(folder: Path, settings: BaseSettings) -> None:
     if loses_seen or (has_queue and is_set_to(settings, "SCHEDULER", "scrapy_smartdedup")):
         raise StoreError(
             f"JOBDIR {folder} holds a crawl begun by Scrapy's own scheduler or dupefilter, which "
-            "cannot be resumed here. Finish it with the settings it was begun with, or name a new JOBDIR"
+            "cannot be resumed here. Finish it with its old settings, or name a new JOBDIR"
         )

@@ -139,14 +139,22 @@ class Outlet:
 
     def _clear(self, entry: Entry, lane: Lane) -> Request | None:
         """The request, if it may go now. If not, it is dropped, set aside or put back."""
-        runtime, queues, herald = self._runtime, self._queues, self._runtime.herald
-        site, is_stored = runtime.site_of_host(lane.host), runtime.store.is_durable
-        if (request := queues.load(entry)) is None:
-            queues.move(entry, lane._replace(kind=HELD))
+        if (request := self._queues.load(entry)) is None:
+            self._queues.move(entry, lane._replace(kind=HELD))
             return None
+        if not (self._is_wanted(entry, lane, request) and self._is_due(entry, lane, request)):
+            return None
+        if lane.flag:
+            self._parking.announce_release(request, lane.flag)
+        if self._parking.evidence:
+            self._parking.evidence.fetching(self._runtime.parse(request.url))
+        return request
+
+    def _is_wanted(self, entry: Entry, lane: Lane, request: Request) -> bool:
+        runtime, queues, herald = self._runtime, self._queues, self._runtime.herald
         if (denied := denial(runtime, request)) and herald.skip(request, denied):
             queues.finish(entry)
-            return None
+            return False
         objection = (
             None
             if lane.flag == PROBE
@@ -157,20 +165,27 @@ class Outlet:
                 self._parking.announce_release(request, lane.flag)
             herald.skip(request, objection)
             queues.move(entry, self._parking.lane_of(request, objection))
-            return None
+            return False
         if objection:
             herald.skip(request, objection)
+        return True
 
+    def _is_due(self, entry: Entry, lane: Lane, request: Request) -> bool:
+        """Takes the site's turn, and a page of its quotas."""
+        runtime, queues, herald = self._runtime, self._queues, self._runtime.herald
+        site, is_stored = runtime.site_of_host(lane.host), runtime.store.is_durable
         if site in runtime.pace.given_up:
             self._has_given_up = True
             if is_stored:
-                return self._put_back(entry, math.inf, "smartdedup_site_given_up")
+                self._put_back(entry, math.inf, "smartdedup_site_given_up")
+                return False
             herald.announce(request, Decision(DROP, "given_up", site))
             queues.finish(entry)
-            return None
+            return False
         is_spent = runtime.quotas.spent(site) is not None and not is_retry(request)
         if not is_spent and (wait := runtime.pace.wait(site)):
-            return self._put_back(entry, wait)
+            self._put_back(entry, wait)
+            return False
         # With the same token, a request that comes back from a crash is not charged again.
         is_once = not (request.dont_filter or redirects_of(request) or runtime.config.revisit_after)
         if refusal := charge(runtime, request, entry.key if is_once else entry.order):
@@ -182,15 +197,15 @@ class Outlet:
                     site,
                     "run" if is_too_long else "period",
                 )
-                return self._put_back(entry, refusal.wait, "smartdedup_period_quota" * is_too_long)
+                self._put_back(entry, refusal.wait, "smartdedup_period_quota" * is_too_long)
+                return False
             if herald.skip(request, over_quota(refusal.limit, site)):
-                queues.move(entry, lane._replace(kind=HELD)) if is_stored else queues.finish(entry)
-                return None
-        if lane.flag:
-            self._parking.announce_release(request, lane.flag)
-        if self._parking.evidence:
-            self._parking.evidence.fetching(runtime.parse(request.url))
-        return request
+                if is_stored:
+                    queues.move(entry, lane._replace(kind=HELD))
+                else:
+                    queues.finish(entry)
+                return False
+        return True
 
     def _put_back(self, entry: Entry, seconds: float, stop_reason: str = "") -> None:
         until = time.monotonic() + seconds

@@ -71,7 +71,7 @@ class PaceMiddleware:
                 runtime.herald.alert(
                     "given_up",
                     site,
-                    f"{site} is given up: it still answers {response.status} after {config.ban_limit} pauses",
+                    f"{site} is given up: it keeps answering {response.status}",
                 )
             else:
                 runtime.herald.alert(
@@ -80,7 +80,7 @@ class PaceMiddleware:
                     f"{site} answered {response.status}, and is paused for {seconds:g} s",
                 )
         waits = note_of(request).get("waits", 0)
-        # One URL that always refuses, on a site that otherwise answers, is left to Scrapy's retries.
+        # One URL that always refuses, on a site that otherwise answers, is left to retries.
         if self._is_handled(request, response.status) or waits > 4 * config.ban_limit:
             return response
         again = request.replace(dont_filter=True)

@@ -115,9 +115,9 @@ class Pages:
         runtime = self._runtime
         request.meta[REPEATS] = first
         runtime.herald.count("repeats")
-        if runtime.config.drop_repeats and self._parking.may_park(request):
-            if runtime.herald.skip(request, Decision(DROP, "repeat", first)):
-                response.request = request.replace(callback=_withheld)
+        may_withhold = runtime.config.drop_repeats and self._parking.may_park(request)
+        if may_withhold and runtime.herald.skip(request, Decision(DROP, "repeat", first)):
+            response.request = request.replace(callback=_withheld)
 
     def _meet_wall(self, request: Request, wall: tuple[str, str]) -> None:
         """One such page may be the site's real login page. Two equal ones are a wall."""

@@ -111,7 +111,9 @@ class Parking:
         gained: set[Lane] = set()
         busy = set()
         for name, size in sorted(self._queues.lanes(PARKED).items(), reverse=True):
-            if (site := Lane.parse(name).host) not in busy and (lanes := self._reconsider(name, size)):
+            if (site := Lane.parse(name).host) not in busy and (
+                lanes := self._reconsider(name, size)
+            ):
                 busy.add(site)
                 gained.update(lanes)
         return list(gained)
@@ -120,7 +122,9 @@ class Parking:
         look = self._looks.get(lane)
         if look and look.state == self._state(lane, size):
             return self._probe(look)
-        is_unchanged = look and look.stride > 1 and all(self._why(w.label, w.link) for w in look.sample)
+        is_unchanged = (
+            look and look.stride > 1 and all(self._why(w.label, w.link) for w in look.sample)
+        )
         if look and is_unchanged and (gained := self._probe(look)):
             return gained
         free = self._look_at(lane, size)
@@ -151,7 +155,9 @@ class Parking:
                 if one.why is WALL and evidence.of(one.link.url).judge.may_try_again(one.link)
             ),
         }
-        gained = [self._release(look.sample[at].entry, look.sample[at].label, PROBE) for at in chosen]
+        gained = [
+            self._release(look.sample[at].entry, look.sample[at].label, PROBE) for at in chosen
+        ]
         look.sample = [one for at, one in enumerate(look.sample) if at not in chosen]
         return gained
 
@@ -186,11 +192,15 @@ class Parking:
                 free = self._look_at(lane, size)
                 look = self._looks[lane]
                 if free:
-                    families.append(Family(site, "deferred", "(not yet judged)", len(free), 0, free[0][1].url))
+                    families.append(
+                        Family(site, "deferred", "(not yet judged)", len(free), 0, free[0][1].url)
+                    )
             examples = {(one.why.rule, one.why.pattern or ""): one.label.url for one in look.sample}
             for (rule, pattern), count in look.sizes.items():
                 example = examples.get((rule, pattern), "")
-                families.append(Family(site, rule, pattern, count, self._samples(site, pattern), example))
+                families.append(
+                    Family(site, rule, pattern, count, self._samples(site, pattern), example)
+                )
         return sorted(families, key=lambda family: -family.size)
 
     def _samples(self, site: str, trait: str) -> int:

@@ -70,8 +70,8 @@ class Scheduler(BaseScheduler):
                 )
             elif finished := runtime.store.board.posts("job").get("finished"):
                 logger.warning(
-                    "The job in %s already finished on %s, and what it has seen will not be fetched "
-                    "again. To start over, run `smartdedup reset`, or set SMART_DEDUP_REVISIT_AFTER",
+                    "The job in %s already finished on %s, and what it has seen is not fetched "
+                    "again. To start over, run `smartdedup reset` or set SMART_DEDUP_REVISIT_AFTER",
                     runtime.store.name,
                     finished[0],
                 )
@@ -83,7 +83,9 @@ class Scheduler(BaseScheduler):
         if self._alarm:
             self._alarm[1].cancel()
         with self._runtime.guarded():
-            self._outlet.settle()
+            # After a failure, the links of the pages in hand may not have been stored.
+            if not self._runtime.failure:
+                self._outlet.settle()
             if self._runtime.store.is_durable and (held := self._queues.lanes(HELD).total()):
                 logger.info("%d requests are held in the store for a run with a higher quota", held)
         closed: Deferred[None] | None = self.df.close(reason)

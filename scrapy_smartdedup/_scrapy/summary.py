@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterator, Sequence
 
 from .._explain.advice import allow_line
-from .._urls.display import printable
+from .._urls.display import printable, shown
 from .parking import Family
 from .runtime import Runtime
 
@@ -83,7 +83,7 @@ def _parked_lines(parked: Sequence[Family], total: int) -> Iterator[tuple[int, s
     yield (
         logging.INFO,
         "To let them through, use SMART_DEDUP_MODE = 'simple', or for the first pattern: "
-        + allow_line(parked[0].site, parked[0].pattern, parked[0].example),
+        + allow_line(parked[0].site, parked[0].pattern, shown(parked[0].example)),
     )
     thin = [f for f in parked if f.size >= _LARGE and 0 < _FEW * f.samples <= f.size]
     if thin:

@@ -102,15 +102,12 @@ class TrapMiddleware:
         """Do what our scheduler does as a request leaves it."""
         runtime = self._runtime
         # Ignoring a request calls its errback, and parking must be silent.
-        if not (runtime.has_scheduler or request.errback):
-            if objection := runtime.part(Parking).objection(request):
-                if runtime.config.dry_run:
-                    runtime.herald.skip(request, objection)
-                else:
-                    runtime.part(Lodger).park(
-                        request, runtime.part(Identity).key(request), objection
-                    )
-                    raise _Skipped("Parked")
+        may_park = not (runtime.has_scheduler or request.errback)
+        if may_park and (objection := runtime.part(Parking).objection(request)):
+            if not runtime.config.dry_run:
+                runtime.part(Lodger).park(request, runtime.part(Identity).key(request), objection)
+                raise _Skipped("Parked")
+            runtime.herald.skip(request, objection)
         if refusal := charge(runtime, request):
             site = runtime.site_of(request.url)
             self._refuse(request, over_quota(refusal.limit, site, is_total=refusal.wait is None))

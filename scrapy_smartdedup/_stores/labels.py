@@ -44,7 +44,7 @@ class Label(NamedTuple):
 
 
 class Orders:
-    """By priority, then rank, then time. The time is the clock's, so workers and runs interleave."""
+    """By priority, then rank, then time by the clock, so that workers and runs interleave."""
 
     def __init__(self) -> None:
         self._last = 0

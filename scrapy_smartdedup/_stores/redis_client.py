@@ -59,7 +59,7 @@ def client_for(url: str, extra: Mapping[str, Any] | None = None) -> Any:
         ) from None
     if topology == "cluster":
         given["retry"] = Retry(NoBackoff(), 1)  # the second try follows a slot that has moved
-        return RedisCluster(startup_nodes=[ClusterNode(*one) for one in addresses], **given)  # type: ignore[no-untyped-call]
+        return RedisCluster(startup_nodes=[ClusterNode(*one) for one in addresses], **given)
     if not service:
         raise StoreError(f"a Sentinel URL names its service, as in {scheme}://host:26379/mymaster")
     asking = {name: value for name, value in given.items() if name.startswith(("ssl", "socket"))}

@@ -37,8 +37,8 @@ class Outbox:
             back = self._last - self.done
             if back > len(self._writes):
                 raise StoreEmptied(
-                    f"{self._link.name} HAS LOST PART OF THIS JOB: it came back with an old copy of "
-                    "its data. Pages may be missing. Give Redis `appendonly yes`"
+                    f"{self._link.name} HAS LOST PART OF THIS JOB: it came back with old "
+                    "data. Pages may be missing. Give Redis `appendonly yes`"
                 )
             head = self._link.epoch, self._worker, self.done + 1
             self.done, result = self._link.script(

@@ -94,7 +94,11 @@ def _stem(url: Url) -> str:
 
 def _next_counts(page: Page) -> Iterator[bytes]:
     """A lone number that has only risen a little by the next step is a counter, and no news."""
-    lone = [(w, r[0]) for w, r in page.numbers.items() if len(r) == 1 and r[0].isdigit() and len(r[0]) < 10]
+    lone = [
+        (w, r[0])
+        for w, r in page.numbers.items()
+        if len(r) == 1 and r[0].isdigit() and len(r[0]) < 10
+    ]
     for wording, reading in lone[:8]:
         for rise in range(1, _COUNTER_STEP):
             yield fact(b"%s %d" % (wording, int(reading) + rise))
