@@ -99,7 +99,7 @@ def test_the_reference_of_names_meta_keys_and_signals():
 
 
 def test_the_stats_reference():
-    counted = in_source(r'\bcount\("([\w/]+)"') | {"parked"}
+    counted = in_source(r'\bcount\("([a-z][\w/]+)"') | {"parked"}
     assert documented("stats.md", r"^\| `smartdedup/([a-z_/]+)`") == counted
     skips = in_source(r'Decision\(\s*(?:DROP|PARK), "(\w+)"')
     assert skips <= set(MEANINGS) <= documented("stats.md", r"^\| `(\w+)` \| (?:drop|park)")

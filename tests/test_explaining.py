@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 from scrapy.linkextractors import LinkExtractor
-from support.crawls import STOCK, address, command, command_json
+from support.crawls import BREADTH_FIRST, STOCK, address, command, command_json
 from support.sites import page, prose, tree, wait_for
+from support.spiders import Follow
 
 from scrapy_smartdedup import SettingError
 from scrapy_smartdedup._content.rules import HEADER, Rule, read_rules
@@ -34,7 +35,7 @@ def entries(file):
 @pytest.mark.parametrize("name", ["log.jsonl", "log.jsonl.gz"])
 def test_the_log_holds_every_heuristic_skip_and_no_password(serve, crawl, tmp_path, name):
     site, log = serve(wiki), tmp_path / name
-    start = site.url().replace("://", "://ann:hunter2@")
+    start = [site.url(), site.url("/secret").replace("://", "://ann:hunter2@")]
     done = crawl(
         start,
         arguments={"listen": True},
@@ -107,16 +108,21 @@ def test_commands_find_the_projects_settings(serve, crawl, tmp_path):
     )
 
 
-@pytest.mark.parametrize(("mode", "misses"), [("adaptive", range(1, 3)), ("smart", range(5, 60))])
+class Texts(Follow):
+    def item(self, response):
+        return {"url": response.url, "text": response.css("div::text").get()}
+
+
+@pytest.mark.parametrize(("mode", "misses"), [("adaptive", range(1, 3)), ("smart", range(10, 30))])
 def test_a_dry_run_fetches_what_stock_scrapy_would(serve, crawl, mode, misses):
     site = serve(wiki)
     stock = crawl(site.url(), **STOCK)
-    dry = crawl(site.url(), dry_run=True, mode=mode, deny="secret")
+    dry = crawl(
+        site.url(), "test_explaining.Texts", dry_run=True, mode=mode, deny="secret", **BREADTH_FIRST
+    )
     assert sorted(dry.pages) == sorted(stock.pages)
     assert dry.stats["smartdedup/dry_run/would_skip"] > 30
-    assert dry.stats["smartdedup/dry_run/would_miss"] in (
-        misses if mode == "smart" else range(2, 4)
-    )
+    assert dry.stats["smartdedup/dry_run/would_miss"] in misses
     assert "would have skipped" in dry.log
 
 
@@ -173,7 +179,7 @@ def test_rules_carry_over(serve, crawl, tmp_path, source):
         False,
     ]
     rules.write_text(rules.read_text() + "keep /**?do=print&**\n")
-    assert len(crawl(site.url(), rules=str(rules)).pages) == 2 * len(NAMES) + 2
+    assert len(crawl(site.url(), rules=str(rules)).pages) == 2 * (len(NAMES) + 1) + 1
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,9 @@ def test_what_was_learned_survives_compaction_and_eviction(open_store, monkeypat
                 sites["b" if n % 50 == 0 else "a"].step("note", "n", n)
                 sites.sync()
         assert len(store.journal.exchange("a", 0, None)) < 200
-        assert first["a"].record("/x").tried >= 399
+        behind = first["a"]
+        first.sync()
+        assert behind.record("/x").tried == 400
         fresh = learners.Learners(lambda _: Ledger(), store.journal)["a"]
         assert (fresh.record("/x").tried, len(fresh.facts), fresh.notes["n"]) == (400, 200, 199)
 

@@ -21,6 +21,7 @@ class Novelty:
     words: int = 0  # in those clauses
     labels: int = 0
     details: int = 0  # numbers and pictures that are news by themselves
+    counts: int = 0  # those of them that are small, as in "3 results"
     differences: int = 0  # those that only tell this page from its siblings
     rare: set[bytes] = field(default_factory=set)  # facts of old clauses that few pages have shown
     own_words: int = 0  # in the rare clauses that no plainer page has shown
@@ -59,6 +60,7 @@ def compare(ledger: Ledger, tickers: Tickers, url: Url, page: Page, level: int) 
             elif not noise.is_date(wording, reading):
                 if is_news and not noise.is_id(reading):
                     found.details += 1
+                    found.counts += reading.isdigit() and len(reading) < 3 and int(reading) < 20
                 else:
                     found.differences += 1
     for address in page.media:

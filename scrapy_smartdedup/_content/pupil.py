@@ -94,6 +94,7 @@ class Pupil:
         is_expected = is_listed or self._ledger.record(own).good >= 2
         may_be_wall = is_expected and level == 0 and _looks_like_wall(final, page, status)
         is_parent_again = link.parent is not None and first == link.parent.text
+        is_no_outage = is_parent_again or (status in range(300, 400) and not may_be_wall)
         outcome = Outcome(_NAMES.get(verdict, "dry"), found.news, first, mark, may_be_wall)
         if survey.has_answered(url) and verdict != FRUITFUL:
             return outcome._replace(verdict="revisit")  # no news, and no mark against it either
@@ -108,7 +109,7 @@ class Pupil:
                 self._credit_ancestors(link)
         elif verdict in (DISTINCT, NAMED):
             self._count_distinct(link, verdict, level)
-        elif is_expected and self._run[1] in _WALL and not (by_items or is_parent_again):
+        elif is_expected and self._run[1] in _WALL and not (by_items or is_no_outage):
             self._count_dry(link, verdict, 0)
         elif is_listed and level <= 1 and status in (404, 410):
             self._count_dry(link, verdict, _MISSING_WEIGHT)
@@ -147,7 +148,9 @@ class Pupil:
         if level == 0:
             words = min(found.words, 400)
             self._ledger.step("note", "words", [total + words, squares + words * words])
-            return False
+            # There are too few small numbers for them to keep a kind of page alive.
+            is_aside = not is_listed and self._survey.steps(link) is None
+            return is_aside and found.news == found.counts == 1 and not found.own_words
         usual = squares / (total or 1)  # the size of the page that a word usually comes on
         if found.labels >= _LIST or found.words >= min(usual / 3, _PARAGRAPH) > 0:
             return False

@@ -61,7 +61,8 @@ class SmartDupeFilter(BaseDupeFilter):
         self._is_usual = not (self._identity.is_custom or config.dry_run or self._legacy)
         self._has_engine = engine.engine_of(crawler) is not None
         runtime.on_steering.append(self._recent.clear)
-        crawler.signals.connect(self._scheduled, signals.request_scheduled)
+        if not runtime.has_scheduler:
+            crawler.signals.connect(self._bypassed, signals.request_scheduled)
         if runtime.patterns:
             if not config.allowed_hosts:
                 spider = crawler.spider or crawler.spidercls
@@ -202,7 +203,7 @@ class SmartDupeFilter(BaseDupeFilter):
             if link.url.host:
                 evidence.of(link.url).survey.found_again(link)
 
-    def _scheduled(self, request: Request) -> None:
+    def _bypassed(self, request: Request) -> None:
         """A request with `dont_filter` passes us by, yet a link back to it is a duplicate."""
         runtime = self._runtime
         if not request.dont_filter or is_retry(request):

@@ -20,7 +20,7 @@ from .runtime import Runtime
 
 WALL = Decision(PARK, "wall", "(a login or challenge page)")
 _BRIEF = "b"  # a lane that is looked at often, and so kept apart from the large one
-_SAMPLE = 1500
+_SAMPLE = 800
 _PER_PATTERN = 4  # sampled whatever the stride
 
 

@@ -97,6 +97,8 @@ class Scheduler(BaseScheduler):
     def enqueue_request(self, request: Request) -> bool:
         with self._runtime.guarded():
             if request.dont_filter:
+                if isinstance(self.df, SmartDupeFilter):
+                    self.df._bypassed(request)
                 return self._push(request)
             if self._is_atomic:
                 if self.df._admit(request, lambda key, age: self._push(request, key, age)):

@@ -96,8 +96,10 @@ class Learners(Generic[L]):
         entries = self._journal.exchange(site, slot.position, slot.unsent)
         own = entries[-1][0] if slot.unsent and entries else None
         slot.unsent = None
+        # Another worker's snapshot overwrites what was learned here, so that is replayed too.
+        is_overwritten = any(entry[:1] == SNAPSHOT for _, entry in entries)
         for number, entry in entries:
-            if number != own:
+            if number != own or is_overwritten:
                 try:
                     slot.learner.absorb(zlib.decompress(entry[1:]))
                 except (zlib.error, ValueError, TypeError, LookupError, RecursionError) as error:

@@ -9,9 +9,9 @@ from .._urls.canonical import Url
 from .._urls.dates import DATE, undated
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def template(target: str) -> str:
-    return undated(target)
+    return undated(target[:2100])
 
 
 def calendar_limit(parent: Url, child: Url, limits: Mapping[str, int]) -> int | None:
