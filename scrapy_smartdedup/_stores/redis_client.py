@@ -44,7 +44,7 @@ def client_for(url: str, extra: Mapping[str, Any] | None = None) -> Any:
         parts = urlsplit(f"{base}://{rest}")
         login, at, hosts = parts.netloc.rpartition("@")
         service, _, database = parts.path.strip("/").partition("/")
-        given |= parse_url(f"{base}://{login}{at}host/{database}?{parts.query}")  # type: ignore[no-untyped-call]
+        given |= parse_url(f"{base}://{login}{at}host/{database}?{parts.query}")
         del given["host"]
         if given.pop("connection_class", None):
             given["ssl"] = True
@@ -65,4 +65,4 @@ def client_for(url: str, extra: Mapping[str, Any] | None = None) -> Any:
     asking = {name: value for name, value in given.items() if name.startswith(("ssl", "socket"))}
     asking |= {"password": given.pop("sentinel_password", None), "retry": given["retry"]}
     asking["username"] = given.pop("sentinel_username", None)
-    return Sentinel(addresses, sentinel_kwargs=asking, **given).master_for(service)  # type: ignore[no-untyped-call]
+    return Sentinel(addresses, sentinel_kwargs=asking, **given).master_for(service)
