@@ -182,6 +182,20 @@ def test_rules_carry_over(serve, crawl, tmp_path, source):
     assert len(crawl(site.url(), rules=str(rules)).pages) == 2 * (len(NAMES) + 1) + 1
 
 
+@pytest.mark.parametrize("source", ["log", "job"])
+def test_no_rule_covers_a_page_for_the_sake_of_its_views(serve, crawl, tmp_path, source):
+    def app(visit):
+        name = visit.query["id"]
+        views = [f"/w?id={name}&do={view}" for view in NAMES[:12]]
+        return page(prose(name), [*views, *(f"/w?id={other}" for other in NAMES[:9])])
+
+    start = serve(app).url("/w?id=home")
+    crawl(start, log=str(tmp_path / "log"), JOBDIR=str(tmp_path / "job"))
+    command("rules", tmp_path / source, "-o", tmp_path / "rules")
+    again = crawl(start, rules=str(tmp_path / "rules"))
+    assert {f"/w?id={name}" for name in NAMES[:9]} <= set(again.pages)
+
+
 @pytest.mark.parametrize(
     "target",
     [

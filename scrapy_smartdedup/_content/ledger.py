@@ -23,7 +23,7 @@ class Record(NamedTuple):
     streak: float = 0  # dry pages since the last good one
     tried: int = 0
     probes: int = 0
-    spared: int = 0  # pages that were worth having, though not for this trait's sake
+    spared: int = 0  # pages that are items' own, whether or not they had news
 
 
 _UNTRIED = Record()

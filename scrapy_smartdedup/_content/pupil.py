@@ -105,6 +105,9 @@ class Pupil:
 
         if verdict == FRUITFUL:
             self._count_good(url, link.callback)
+            # No exported rule may cover a page of its own, even the only good one of its trait.
+            for trait in survey.shape(url).traits if level == 0 and url.pairs else ():
+                self._ledger.step("spared", link.callback + trait)
             if level <= is_listed:
                 self._credit_ancestors(link)
         elif verdict in (DISTINCT, NAMED):

@@ -18,34 +18,41 @@ from .._urls.canonical import Url
 from .._urls.display import printable
 from .log import Entry
 
-_Parked = list[tuple[str, Url]]  # each with its callback
+_Parked = list[tuple[str, Url, Url | None]]  # each with its callback and its parent
+_SUBJECTS = 8
 
 
-def _is_safe(trait: str, record: Record) -> bool:
-    """The first page of any kind brings the words of its frame, so one good page is allowed."""
-    dry = record.tried - record.good
-    return (
-        record.good <= 1
-        and not record.spared
-        and dry >= (VIEW_PATIENCE if "?" in trait else PATIENCE)
-    )
+def _is_safe(trait: str, record: Record, subjects: int) -> bool:
+    """The first page of a kind brings the words of its frame, so one good page is allowed: if the
+    trait is a view of many pages, and not the name of one.
+    """
+    dry, allowed = record.tried - record.good, int("?" in trait and subjects >= _SUBJECTS)
+    is_proven = dry >= (VIEW_PATIENCE if "?" in trait else PATIENCE)
+    return is_proven and record.good <= allowed and not record.spared and trait == printable(trait)
 
 
 def _choose(site: str, records: Mapping[str, Record], parked: _Parked) -> Iterator[Rule]:
-    """The widest safe trait of each parked URL. A walk's dry steps are no reason for a rule."""
+    """The widest safe trait of each parked URL."""
+    subjects: defaultdict[str, set[str]] = defaultdict(set)
+    inherited: dict[str, set[str]] = {}
+    candidates = []
+    for callback, url, parent in parked:
+        traits = [trait for trait in shape_of(url).traits if callback + trait in records]
+        candidates.append((callback, traits))
+        if parent:
+            if parent.text not in inherited:
+                inherited[parent.text] = set(shape_of(parent).traits)
+            for trait in set(traits) - inherited[parent.text]:
+                subjects[callback + trait].add(parent.text)
     sizes: Counter[tuple[str, str]] = Counter()
-    for callback, url in parked:
-        for trait in reversed(shape_of(url).traits):
-            if _is_safe(trait, records.get(callback + trait, Record())) and trait == printable(
-                trait
-            ):
+    for callback, traits in candidates:
+        for trait in reversed(traits):
+            if _is_safe(trait, records[callback + trait], len(subjects[callback + trait])):
                 sizes[callback, trait] += 1
                 break
     for (callback, trait), size in sizes.most_common():
         record = records[callback + trait]
-        remark = (
-            f"{record.tried - record.good} of {record.tried} pages were dry; {size} stayed parked"
-        )
+        remark = f"{record.tried - record.good} of {record.tried} pages were dry; {size} parked"
         yield Rule(site, "park", callback, trait, remark)
 
 
@@ -56,7 +63,9 @@ def from_store(store: Store, config: Config) -> Iterator[Rule]:
         site = Lane.parse(lane).host
         labels = [Label.parse(entry.label) for entry in store.frontier.scan(lane)]
         parked = [
-            (label.callback, parser.parse(label.url)) for label in labels if not label.is_walled
+            (one.callback, parser.parse(one.url), parser.parse(one.parent) if one.parent else None)
+            for one in labels
+            if not one.is_walled
         ]
         yield from _choose(site, evidence.sites[site].ledger.records, parked)
 
@@ -68,12 +77,12 @@ def _callback_in(pattern: str | None) -> str:
 def from_log(entries: Iterable[Entry], config: Config) -> Iterator[Rule]:
     parse = CachedParser(config.aliases()).parse
     fetched: dict[str, tuple[str, str, str | None]] = {}
-    parked: dict[str, str] = {}
+    parked: dict[str, tuple[str, str | None]] = {}
     for entry in entries:
         url, callback = entry["url"], _callback_in(entry["pattern"])
         parked.pop(url, None)
         if entry["action"] == "park" and entry["rule"] in ("barren", "rules"):
-            parked[url] = callback
+            parked[url] = callback, entry["referer"]
             if entry.get("dry_run"):
                 fetched[url] = (
                     callback,
@@ -88,12 +97,14 @@ def from_log(entries: Iterable[Entry], config: Config) -> Iterator[Rule]:
     ledgers: defaultdict[str, Ledger] = defaultdict(Ledger)
     steps = {"fruitful": "good", "distinct": "spared", "dry": "dry", "slight": "dry"}
     for address, (callback, verdict, _) in fetched.items():
-        if step := "good" if address in guides else steps.get(verdict):
-            for trait in shape_of(url := parse(address)).traits if parse(address).host else ():
-                ledgers[url.netloc].step(step, callback + trait, 1)
+        url, step = parse(address), "good" if address in guides else steps.get(verdict)
+        is_plain = len(url.pairs) <= (url.origin + url.path not in fetched)
+        for trait in shape_of(url).traits if step and url.host else ():
+            kind = "spared" if step == "good" and is_plain else step
+            ledgers[url.netloc].step(str(kind), callback + trait, 1)
     by_site: defaultdict[str, _Parked] = defaultdict(list)
-    for address, callback in parked.items():
+    for address, (callback, referer) in parked.items():
         if (url := parse(address)).host:
-            by_site[url.netloc].append((callback, url))
+            by_site[url.netloc].append((callback, url, parse(referer) if referer else None))
     for site in sorted(by_site):
         yield from _choose(site, ledgers[site].records, by_site[site])
