@@ -29,7 +29,7 @@ def cell(score: dict) -> str:
 def cost() -> None:
     """The CPU time includes the start of Python and the small server, on both sides."""
     seconds: dict[str, list[float]] = {"stock": [], "ours": []}
-    for name in [*seconds] * 3:
+    for name in [*seconds] * 2:
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         score = crawl("pgdocs", *ADDON * (name == "ours"))
         seconds[name].append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)

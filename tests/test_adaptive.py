@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 import secrets
 from itertools import count
 from urllib.parse import urlencode
@@ -13,7 +14,7 @@ from scrapy import Request
 from scrapy.linkextractors import LinkExtractor
 from scrapy.spiders import CrawlSpider, Rule
 from support.crawls import BREADTH_FIRST
-from support.sites import Reply, page, prose, redirect, ticking, tree
+from support.sites import Reply, Visit, page, prose, redirect, ticking, tree
 from support.spiders import Follow
 
 SIZE = 200
@@ -262,6 +263,33 @@ def test_the_mode_works_without_our_scheduler(serve, crawl, settings):
     assert found(done) == REAL
     assert not any("failed" in item for item in done.items)
     assert done.log.count("runs without some of its parts") == 1
+    assert done.stats["smartdedup/release/probe"] > 0
+
+
+def test_under_another_scheduler_a_released_request_is_fetched(serve, crawl):
+    done = crawl(serve(views(400)).url(), arguments={"listen": True}, **STOCK_SCHEDULER)
+    released = {one["url"] for one in done.decisions if one["action"] == "release"}
+    assert released
+    assert released <= {item["url"] for item in done.items}
+
+
+def test_a_redirect_is_not_lost_behind_a_parked_twin(serve, crawl):
+    junk = views(400)
+    home = junk(Visit("/", "GET", {}, b""))
+    twin = re.findall(r'href="(.*?)"', home)[200]
+
+    def app(visit):
+        if visit.path == "/go":
+            return redirect(twin)
+        return (
+            home.replace("</ul>", '<a href="/go">go</a></ul>')
+            if visit.target == "/"
+            else junk(visit)
+        )
+
+    done = crawl(serve(app).url(), **BREADTH_FIRST)
+    assert twin in done.pages
+    assert len(done.pages) < 100
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ class Evidence:
         return self.sites[url.netloc]
 
     def objection(self, link: Link, *, may_defer: bool = False) -> Decision | None:
-        if link.parent is None:
+        if link.parent is None or self.of(link.url).survey.is_insisted_on(link.url):
             return None
         for rule, regex in self._rules.get(link.url.netloc, ()):
             if rule.callback in ("", link.callback) and regex.search(link.url.text):

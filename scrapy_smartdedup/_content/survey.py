@@ -139,9 +139,17 @@ class Survey:
         sponsor = self.ledger.notes.get("@" + link.url.text) if link.parent else None
         return link._replace(parent=self.parse(sponsor)) if sponsor else link
 
+    def insist(self, url: Url) -> None:
+        """The URL is to be fetched, whatever the evidence."""
+        if not self.is_insisted_on(url):
+            self.ledger.step("note", "@" + url.text, "")
+
+    def is_insisted_on(self, url: Url) -> bool:
+        return self.ledger.notes.get("@" + url.text) == ""
+
     def found_again(self, link: Link) -> None:
         name = "@" + link.url.text
-        if link.parent is None or name in self.ledger.notes or self.verdict(link.url) is not None:
+        if link.parent is None or name in self.ledger.notes:
             return
         if self._is_good(link.parent) and (self.is_listed(link) or self.steps(link) == 0):
             self.ledger.step("note", name, link.parent.text)

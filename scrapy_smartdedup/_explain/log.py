@@ -82,12 +82,13 @@ def _checked(line: str) -> Entry | None:
         return None
     if isinstance(entry.get("v"), int) and entry["v"] > VERSION:
         raise SettingError(f"has format {entry['v']}: upgrade scrapy-smartdedup")
+    if not isinstance(entry.get("figure"), int):
+        entry["figure"] = None
     is_sound = (
         entry.get("action") in _ACTIONS
         and type(entry.get("url")) is type(entry.get("rule")) is str
         and isinstance(entry.setdefault("pattern", None), str | None)
         and isinstance(entry.setdefault("referer", None), str | None)
-        and isinstance(entry.setdefault("figure", None), int | None)
         and isinstance(entry.get("news", 0), int)
     )
     return entry if is_sound else None

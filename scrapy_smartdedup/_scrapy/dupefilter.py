@@ -24,7 +24,7 @@ from .identity import Identity
 from .keeper import Keeper, start
 from .legacy import LegacySeen, clear_job
 from .lodger import Lodger
-from .meta import NOTE, SWITCH, is_retry, note_of, redirects_of
+from .meta import NOTE, SWITCH, is_retry, redirects_of
 from .pages import Pages
 from .parking import Parking
 
@@ -93,6 +93,8 @@ class SmartDupeFilter(BaseDupeFilter):
 
     def _admit(self, request: Request, mark: Mark) -> bool:
         """`mark` notes a key and says whether it was new. Our scheduler queues in that step."""
+        if self._lodger and self._lodger.is_returning(request):
+            return True
         raw, meta = request.url, request.meta
         is_plain = self._is_usual and request.method == "GET" and not request.body
         if meta and not _SPECIAL.isdisjoint(meta):
@@ -103,7 +105,7 @@ class SmartDupeFilter(BaseDupeFilter):
                 is_kept = False
             else:
                 is_kept = self._judge(request, mark, is_plain)
-            if not is_kept and NOTE in meta:
+            if not is_kept and NOTE in meta and self._parking.evidence:
                 self._found_again(request)
         except StoreError as error:
             self._runtime.report(error)
@@ -119,8 +121,6 @@ class SmartDupeFilter(BaseDupeFilter):
             self._recent.put(raw, None)
         if not url.host:
             self._herald.count("exact/url")
-        if self._lodger and self._lodger.is_returning(request):
-            return True
         hops = () if is_plain else redirects_of(request)
         if runtime.patterns and not (is_exempt or hops or runtime.config.dry_run):
             # What a pattern drops is not marked as seen, so memory grows with routes, not URLs.
@@ -198,10 +198,17 @@ class SmartDupeFilter(BaseDupeFilter):
         return True
 
     def _found_again(self, request: Request) -> None:
-        if (evidence := self._parking.evidence) and "parent" in note_of(request):
-            link = self._parking.link_of(request)
-            if link.url.host:
-                evidence.of(link.url).survey.found_again(link)
+        evidence, link = self._parking.evidence, self._parking.link_of(request)
+        if not (evidence and link.url.host and link.parent):
+            return
+        survey = evidence.of(link.url).survey
+        if survey.verdict(link.url) is not None:
+            return
+        # Its earlier twin stands in for it, so that must not stay parked where this one would not.
+        if redirects_of(request) or not self._parking.may_park(request):
+            survey.insist(link.url)
+        else:
+            survey.found_again(link)
 
     def _bypassed(self, request: Request) -> None:
         """A request with `dont_filter` passes us by, yet a link back to it is a duplicate."""

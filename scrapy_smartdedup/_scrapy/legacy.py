@@ -104,4 +104,5 @@ def clear_job(runtime: Runtime, worker: str) -> None:
                 "lose pages. Our state is kept. Set SCHEDULER_PERSIST = True"
             )
         else:
+            runtime.save()  # or the last of it would be written after the wipe
             runtime.store.empty()

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("scrapy_smartdedup")
 
+GIVEN_UP = "smartdedup_site_given_up"
 LONGEST_WAIT = 300  # seconds for a quota's next period; a job that is stored ends instead
 _BATCH = 1000  # requests set aside at a stretch, before the reactor gets a turn
 
@@ -40,7 +41,7 @@ class Outlet:
         self._busy: Counter[str] = Counter()  # by download slot
         self._blocked: defaultdict[str, set[str]] = defaultdict(set)
         self._dormant: dict[str, tuple[float, str]] = {}  # lanes that the crawl will not wait for
-        self._has_given_up = False
+        self._unfinished: str | None = None
         settings = runtime.crawler.settings
         # Scrapy's other priority queue serves sites in turn, and priorities within each.
         self._by_priority = "DownloaderAware" not in str(settings["SCHEDULER_PRIORITY_QUEUE"])
@@ -56,7 +57,7 @@ class Outlet:
 
     def unfinished_because(self) -> str | None:
         reasons = [reason for _, reason in self._dormant.values()]
-        return "smartdedup_site_given_up" if self._has_given_up else min(reasons, default=None)
+        return self._unfinished or min(reasons, default=None)
 
     def add(self, lane: str) -> None:
         head = self._queues.head(lane) if self._by_priority else None
@@ -141,6 +142,7 @@ class Outlet:
         """The request, if it may go now. If not, it is dropped, set aside or put back."""
         if (request := self._queues.load(entry)) is None:
             self._queues.move(entry, lane._replace(kind=HELD))
+            self._unfinished = "smartdedup_unreadable_requests"
             return None
         if not (self._is_wanted(entry, lane, request) and self._is_due(entry, lane, request)):
             return None
@@ -175,9 +177,9 @@ class Outlet:
         runtime, queues, herald = self._runtime, self._queues, self._runtime.herald
         site, is_stored = runtime.site_of_host(lane.host), runtime.store.is_durable
         if site in runtime.pace.given_up:
-            self._has_given_up = True
+            self._unfinished = GIVEN_UP
             if is_stored:
-                self._put_back(entry, math.inf, "smartdedup_site_given_up")
+                self._put_back(entry, math.inf, GIVEN_UP)
                 return False
             herald.announce(request, Decision(DROP, "given_up", site))
             queues.finish(entry)

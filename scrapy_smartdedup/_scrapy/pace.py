@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from scrapy.exceptions import IgnoreRequest
+from scrapy import signals
+from scrapy.exceptions import CloseSpider, IgnoreRequest
 
-from .._errors import StoreDown
+from .._errors import StoreError
 from .._sites.bans import retry_after
 from . import engine
 from .keeper import start
 from .meta import annotate, mark_as_tried, note_of
-from .outlet import Outlet
+from .outlet import GIVEN_UP, Outlet
 
 if TYPE_CHECKING:
     from scrapy import Request, Spider
@@ -26,10 +27,15 @@ class PaceMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._runtime = start(crawler)
+        crawler.signals.connect(self._explain_stop, signals.spider_idle)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
+
+    def _explain_stop(self) -> None:
+        if self._runtime.pace.given_up:
+            raise CloseSpider(GIVEN_UP)
 
     async def process_request(self, request: Request, spider: Spider | None = None) -> None:
         runtime = self._runtime
@@ -43,7 +49,7 @@ class PaceMiddleware:
             try:
                 if not (wait := runtime.pace.wait(site)):
                     return
-            except StoreDown as error:
+            except StoreError as error:
                 runtime.report(error)
                 wait = 1
             await engine.sleep(min(wait, 1))

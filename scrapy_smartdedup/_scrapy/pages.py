@@ -167,7 +167,10 @@ class Pages:
             and not (isinstance(value, str) and value == response.url)
         )
         description = "\0".join(fields or [response.url]).encode(errors="replace")
-        if not runtime.evidence.of(runtime.parse(request.url)).pupil.is_new_item(description):
+        is_new = False
+        with runtime.guarded():
+            is_new = runtime.evidence.of(runtime.parse(request.url)).pupil.is_new_item(description)
+        if not is_new:
             return
         note = note_of(request)
         if "would" in note and not note.get("news"):

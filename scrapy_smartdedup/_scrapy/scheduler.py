@@ -87,7 +87,7 @@ class Scheduler(BaseScheduler):
             if not self._runtime.failure:
                 self._outlet.settle()
             if self._runtime.store.is_durable and (held := self._queues.lanes(HELD).total()):
-                logger.info("%d requests are held in the store for a run with a higher quota", held)
+                logger.info("%d requests are held in the store for a later run", held)
         closed: Deferred[None] | None = self.df.close(reason)
         return closed
 
