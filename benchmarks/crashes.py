@@ -1,7 +1,6 @@
 """Pages lost in random kills of the crawl and outages of Redis, beside the peers."""
 
 import argparse
-import os
 import random
 import sys
 import tempfile
@@ -11,12 +10,10 @@ from pathlib import Path
 
 from common import free_port, start_redis
 
-TESTS = str(Path(__file__).parents[1] / "tests")
-sys.path.insert(0, TESTS)
-os.environ["PYTHONPATH"] = TESTS
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.crawls import STOCK, Crawls  # noqa: E402
-from support.sites import Sites, tree  # noqa: E402
+from support.crawls import STOCK, Crawls
+from support.sites import Sites, tree
 
 PAGES_PER_FAULT = 30
 THEIRS = {

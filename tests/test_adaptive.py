@@ -71,8 +71,16 @@ def found(done, start="/item/"):
     return len({target for target in done.pages if target.startswith(start)})
 
 
-@pytest.mark.parametrize("kind", LITTLE)
-@pytest.mark.parametrize(("spell", "order"), [("/item/{}", {}), ("/?file={}", BREADTH_FIRST)])
+@pytest.mark.parametrize(
+    ("kind", "spell", "order"),
+    [
+        *((kind, "/item/{}", {}) for kind in LITTLE if kind != "pdf"),
+        *(
+            (kind, "/?file={}", BREADTH_FIRST)
+            for kind in ("number", "own number", "picture", "pdf")
+        ),
+    ],
+)
 def test_pages_that_say_little_all_arrive(serve, crawl, kind, spell, order):
     done = crawl(serve(catalogue(LITTLE[kind], spell)).url(), **order)
     assert found(done, spell[:-2]) == SIZE

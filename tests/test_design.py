@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.crawls import command
+from support.crawls import help_of
 
 import scrapy_smartdedup
 from scrapy_smartdedup import signals
@@ -110,6 +110,6 @@ def test_the_stats_reference():
     "name", "filter explain status reset top ban unban deny allow why report rules".split()
 )
 def test_the_command_reference(name):
-    usage = command(name, "--help").out.partition("\n\n")[0]
+    usage = help_of(name).partition("\n\n")[0]
     (row,) = documented("cli.md", rf"^\| `{name}\b.*")
     assert set(re.findall(r"--[a-z]+", row)) == set(re.findall(r"--[a-z]+", usage))

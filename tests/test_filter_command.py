@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support.crawls import command, command_json
+from support.crawls import command, command_json, help_of
 
 URLS = [
     "https://a.test/item/1",
@@ -100,4 +100,4 @@ def test_explain():
     "name", "filter explain status reset top ban unban deny allow why report rules".split()
 )
 def test_each_command_has_an_example(name):
-    assert f"example: smartdedup {name} " in command(name, "--help").out
+    assert f"example: smartdedup {name} " in help_of(name)

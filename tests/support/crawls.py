@@ -3,13 +3,14 @@
 They are forked from one that has Scrapy imported, which saves a second for each crawl.
 """
 
+import io
 import json
 import multiprocessing
 import os
 import subprocess
 import sys
 import traceback
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -28,6 +29,10 @@ BASE = {
     "DNS_RESOLVER": "support.spiders.Loopback",
     "TWISTED_DNS_RESOLVER": "support.spiders.Loopback",
 }
+# Before Python 3.13, the process that forks finds what to preload by this alone.
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
+)
 FORK = multiprocessing.get_context("forkserver")
 FORK.set_forkserver_preload(["support.preload"])
 
@@ -129,6 +134,14 @@ def command(*words, stdin=b"", cwd=None, status=0, module="scrapy_smartdedup"):
     done.out, done.err = (data.decode(errors="replace") for data in (done.stdout, done.stderr))
     assert status is None or done.returncode == status, done.err
     return done
+
+
+def help_of(name):
+    from scrapy_smartdedup._cli.main import main
+
+    with redirect_stdout(io.StringIO()) as printed, suppress(SystemExit):
+        main([name, "--help"])
+    return printed.getvalue()
 
 
 def command_json(*words, **options):
