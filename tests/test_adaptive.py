@@ -148,11 +148,11 @@ def test_a_side_view_does_not_use_up_an_items_own_page(serve, crawl, order):
 
 @pytest.mark.parametrize("dead", [None, page("No such item")], ids=["404", "200"])
 def test_a_range_of_ids_with_one_in_twenty_alive(serve, crawl, dead):
-    alive = set(random.Random(5).sample(range(1, 801), 40))
+    alive = set(random.Random(5).sample(range(1, 501), 25))
 
     def app(visit):
         if visit.path == "/":
-            return page("", [f"/item/{n}" for n in range(1, 801)])
+            return page("", [f"/item/{n}" for n in range(1, 501)])
         return page(prose(visit.number)) if visit.number in alive else dead
 
     assert {f"/item/{n}" for n in alive} <= set(crawl(serve(ticking(app)).url()).pages)

@@ -32,11 +32,11 @@ def test_the_example_ends_with_every_real_page_in_its_index(tmp_path):
 def test_a_guarded_site_costs_stock_scrapy_pages_and_us_none(crawl, tmp_path):
     guard, found = Guard(tmp_path / "guard"), []
     for settings in ({}, STOCK):
-        with serving(Limiter(guard, "20/1s", burst=15)) as site:
-            starts = [site.url + target[1:] for target in sorted(REAL) if "product" in target]
+        with serving(Limiter(guard, "1/3s", burst=16)) as site:
+            starts = [site.url + target[1:] for target in sorted(REAL) if "wiki" in target]
             done = crawl(starts, "test_example.Shallow", clean=not settings, **settings)
             found.append(len(done.pages))
-    assert found[0] == 60 > found[1]
+    assert found[0] == 20 > found[1]
     guard.close()
     assert command_json("top", tmp_path / "guard")[0]["key"] == "127.0.0.1"
 

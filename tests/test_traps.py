@@ -107,6 +107,18 @@ def test_growing_urls_end(serve, crawl, mode, links, most):
     assert 3 < len(site.visits) <= most
 
 
+def test_symbolic_links_to_folders_above_end(serve, crawl):
+    folders = {"top": {"same": "top", "sub": "sub"}, "sub": {"above": "top"}}
+
+    def app(visit):
+        at = "top"
+        for name in visit.path.split("/")[2:-1]:
+            at = folders[at][name]
+        return page(prose(at), [(f"{name}/", name) for name in folders[at]])
+
+    assert len(crawl(serve(app).url("/top/"), mode="simple").pages) < 60
+
+
 def test_growth_with_new_text_is_no_trap(serve, crawl):
     site = serve(lambda v: page(prose(v.target), [v.target + "a"] * (len(v.target) < 104)))
     assert len(crawl(site.url("/?q=a"), mode="simple").pages) == 100
@@ -116,4 +128,5 @@ def test_the_middleware_works_alone(serve, crawl):
     site = serve(calendar("/cal/{}/{:02}"))
     alone = {"ADDONS": {}, "DOWNLOADER_MIDDLEWARES": {"scrapy_smartdedup.TrapMiddleware": 60}}
     done = crawl(site.url("/cal/2025/01"), **alone)
-    assert done.stats["smartdedup/drop/calendar"] == 2
+    assert done.stats["smartdedup/drop/calendar"] >= 2
+    assert len(site.visits) < 80

@@ -61,7 +61,7 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self, status: int, text: str, headers: dict[str, str]) -> None:
         body = text.encode()
         self.send_response(status)
-        headers = {"Content-Type": "text/html; charset=utf-8", **headers}
+        headers = {"Content-Type": "text/html; charset=utf-8", "Connection": "close", **headers}
         for name, value in {**headers, "Content-Length": str(len(body))}.items():
             self.send_header(name, value)
         with suppress(ConnectionError):

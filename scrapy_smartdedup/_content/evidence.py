@@ -87,7 +87,7 @@ class Evidence:
         site = self.of(link.url)
         outcome = site.pupil.observe(link, page, status, final=final, by_items=by_items)
         if status == 200:
-            self._mirrors.observe(final, outcome.fingerprint)
+            self._mirrors.observe(final, page)
         return outcome
 
     def probes(self, parked: Sequence[tuple[Link, Decision]], stride: int = 1) -> list[int]:

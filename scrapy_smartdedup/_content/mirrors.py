@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from zlib import crc32
 
 from .._bounded import Bounded
 from .._urls.canonical import Url
 from .ledger import Ledger
+from .reading import Page
 
 AGREEMENTS = 4  # different pages that were equal under both spellings, with none that differed
 _DOCUMENT = re.compile(r"/((?:index|default|home|main)\.[a-z]{3,5})$", re.IGNORECASE)
@@ -35,7 +37,11 @@ class Mirrors:
         self._ledger_of = ledger_of
         self._recent: Bounded[str, list[tuple[Url, str]]] = Bounded(500)
 
-    def observe(self, url: Url, fingerprint: str) -> None:
+    def observe(self, url: Url, page: Page) -> None:
+        # Lone numbers are left out: a mirror has too few pages of its own to know its clocks by.
+        tables = (b" ".join(readings) for readings in page.numbers.values() if len(readings) > 1)
+        labels = "".join([label for _, label in page.links]).encode(errors="replace")
+        fingerprint = f"{sum(map(crc32, [*page.clauses, *page.media, *tables, labels])):x}"
         target, document = _folder(url)
         earlier = self._recent.get(target, [])
         for other, other_fingerprint in earlier:

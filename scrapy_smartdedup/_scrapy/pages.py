@@ -108,7 +108,8 @@ class Pages:
             annotate(request, news=news)
             runtime.herald.fetched(request, outcome.verdict, pattern, news)
         if outcome.may_be_wall and self._parking.evidence:
-            self._meet_wall(request, (link.url.netloc, outcome.fingerprint))
+            wall = final.path if redirects_of(request) else outcome.fingerprint
+            self._meet_wall(request, (link.url.netloc, wall))
         return outcome
 
     def _flag(self, response: Response, request: Request, first: str) -> None:

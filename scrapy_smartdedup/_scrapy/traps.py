@@ -77,9 +77,17 @@ class TrapMiddleware:
         ):
             step = runtime.chains.follow(runtime.parse(parent), runtime.parse(request.url))
             if isinstance(step, Decision):
-                self._refuse(request, step)
+                if not self._is_seen(request):  # the way back is a mere duplicate
+                    self._refuse(request, step)
             elif step or "step" in note_of(request):
                 annotate(request, step=step and list(step))
+
+    def _is_seen(self, request: Request) -> bool:
+        runtime = self._runtime
+        with runtime.guarded():
+            is_final = not (runtime.config.dry_run or runtime.config.revisit_after)
+            return is_final and runtime.part(Identity).key(request) in runtime.store.seen
+        return False
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
         runtime = self._runtime

@@ -71,21 +71,28 @@ class Chains:
         if len(facts) > MAX_FACTS:
             spellings = [(fact(b"".join(sorted(keys[-1] for keys in spellings))),)]
             facts = set(spellings[0])
-        said = b64encode(b"".join(sorted(facts))).decode()
         before, is_revived = _facts(step.said), False
-        kind = url.origin + template(url.target)
+        if step.rule == "growth" and len(facts | before) <= MAX_FACTS:
+            facts |= before  # a link to a folder above leads round by way of several pages
+        said = b64encode(b"".join(sorted(facts))).decode()
+        kind = _kind(url)
         if step.rule == "calendar":
             # A day differs from its month in any case, so it is also held against another day.
             before |= _facts(self._latest.get(kind, ""))
             is_revived = self._revived.pop(kind, False)
         is_empty = bool(before) and all(not before.isdisjoint(keys) for keys in spellings)
         if step.rule == "calendar" and parent:
-            above = parent.origin + template(parent.target)
+            above = _kind(parent)
             if not is_empty and above != kind and kind in self._latest:
                 self._revived.put(above, True)  # a month of bare links, to days that have text
             self._latest.put(kind, said)
         empty = step.empty + 1 if is_empty and not is_revived else 0
         self._steps.put(url.text, Step(step.rule, empty, said or "AAAAAA=="))
+
+
+def _kind(url: Url) -> str:
+    """A month and a day may share a template, but not their count of numbers."""
+    return f"{url.origin}{template(url.target)} {masked(url.target).count('#')}"
 
 
 def _stem(url: Url) -> str:
@@ -117,7 +124,8 @@ def _statements(url: Url, page: Page, rule: str) -> Iterator[tuple[bytes, ...]]:
             address = urljoin(url.text, target).partition("#")[0]
         except ValueError:
             continue
-        is_deeper = bool(insertion(url.text, address))
+        has_query = bool(url.pairs) and all("=".join(pair) in address for pair in url.pairs[:50])
+        is_deeper = has_query or bool(insertion(url.text, address))
         plain = undated(target.partition("#")[0])
         if not (is_deeper and "?" in address) and DATE not in plain:
             texts.update(wording_of(clause)[0] for clause in clauses_of(label))

@@ -25,5 +25,5 @@ def growth_limit(parent: Url, child: Url, limits: Mapping[str, int]) -> int | No
     if not insertion(parent.text, child.text):
         return None
     names = [segment for segment in child.path.split("/") if segment and not segment.isdigit()]
-    is_loop = child.path != parent.path and len(names) - len(set(names)) >= 3
+    is_loop = len(names) - len(set(names)) >= 2
     return min(_LOOP_STEPS, limits["growth_steps"]) if is_loop else limits["growth_steps"]

@@ -120,7 +120,11 @@ class Handler(BaseHTTPRequestHandler):
             reply = Reply("Nothing here", 404) if reply is None else Reply(reply)
         data = reply.body.encode() if isinstance(reply.body, str) else reply.body
         self.send_response(reply.status)
-        headers = {"Content-Type": "text/html; charset=utf-8", **reply.headers}
+        headers = {
+            "Content-Type": "text/html; charset=utf-8",
+            "Connection": "close",
+            **reply.headers,
+        }
         for name, value in {**headers, "Content-Length": len(data)}.items():
             self.send_header(name, value)
         with suppress(ConnectionError):
