@@ -114,9 +114,9 @@ def test_symbolic_links_to_folders_above_end(serve, crawl):
         at = "top"
         for name in visit.path.split("/")[2:-1]:
             at = folders[at][name]
-        return page(prose(at), [(f"{name}/", name) for name in folders[at]])
+        return page(prose(at), ["?sorted", *((f"{name}/", name) for name in folders[at])])
 
-    assert len(crawl(serve(app).url("/top/"), mode="simple").pages) < 60
+    assert len(crawl(serve(app).url("/top/"), mode="simple").pages) < 120
 
 
 def test_growth_with_new_text_is_no_trap(serve, crawl):

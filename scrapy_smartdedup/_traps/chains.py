@@ -50,6 +50,10 @@ class Chains:
     def follow(self, parent: Url, child: Url) -> Step | Decision | None:
         if parent.origin != child.origin:
             return None
+        bare = parent.origin + parent.path
+        if parent.pairs and bare in self._steps and not child.pairs and child.text.startswith(bare):
+            # A sorted listing must not start its folder's chain afresh.
+            parent = parent._replace(text=bare, pairs=[])
         for rule, limit_of in RULES:
             if (limit := limit_of(parent, child, self._limits)) is not None:
                 step = self._steps.get(parent.text)
