@@ -133,6 +133,16 @@ def test_what_was_learned_survives_compaction_and_eviction(open_store, monkeypat
         assert (fresh.record("/x").tried, len(fresh.facts), fresh.notes["n"]) == (400, 200, 199)
 
 
+@pytest.mark.parametrize("open_store", ["redis"], indirect=True)
+def test_a_late_heartbeat_does_not_take_back_what_was_returned(open_store):
+    entry = Entry("q a", b"order" + keys(1)[0], "", b"data")
+    with open_store() as store:
+        store.frontier.push(entry)
+        store.frontier.move(store.frontier.take("q a"), "q a")
+        store.frontier._run("beat", 0, 1, 30, b"q a\0" + entry.order)
+        assert store.frontier.take("q a") == entry
+
+
 def test_without_a_journal_a_forgotten_site_is_untried_again():
     sites = learners.Learners(lambda _: Ledger(), None, limit=1)
     sites["a"].step("dry", "/x", 99)

@@ -5,11 +5,8 @@ local now = time[1] + time[2] / 1e6
 local since = now - (tonumber(redis.call('HGET', meta, 'beat')) or now)
 local running = clock() + math.max(0, math.min(since, tonumber(ARGV[2])))
 redis.call('HSET', meta, 'beat', string.format('%.3f', now), 'clock', string.format('%.3f', running))
-for i = 4, #ARGV do
-  if redis.call('HEXISTS', items, ARGV[i]) == 1 then
-    if redis.call('ZADD', leases, running + ARGV[3], ARGV[i]) == 1 then dequeue(ARGV[i]) end
-  end
-end
+-- XX: the worker may have put a request back since it made this list.
+for i = 4, #ARGV do redis.call('ZADD', leases, 'XX', running + ARGV[3], ARGV[i]) end
 for _, member in ipairs(redis.call('ZRANGEBYSCORE', leases, '-inf', running, 'LIMIT', 0, 1000)) do
   redis.call('ZREM', leases, member)
   enqueue(member)
