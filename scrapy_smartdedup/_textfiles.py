@@ -41,10 +41,11 @@ def numbered_lines(stream: io.BufferedReader) -> Iterator[tuple[int, str]]:
         stream = cast(io.BufferedReader, gzip.GzipFile(fileobj=stream))
     encoding = _encoding(stream.peek(4)[:4])
     errors = "surrogateescape" if encoding == "utf-8" else "replace"
-    for number, line in enumerate(io.TextIOWrapper(stream, encoding, errors), 1):
-        line = line.strip(_PADDING)
-        if line and line[0] != "#":
-            yield number, line
+    with io.TextIOWrapper(stream, encoding, errors) as text:
+        for number, line in enumerate(text, 1):
+            line = line.strip(_PADDING)
+            if line and line[0] != "#":
+                yield number, line
 
 
 def unquoted(line: str) -> str:

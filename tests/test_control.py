@@ -204,3 +204,65 @@ def test_the_guard(any_store):
     with pytest.raises(SettingError, match="30/60s"):
         guard.throttle("k", "30 per")
     guard.close()
+
+
+def test_parked_pages_do_not_wait_for_another_sites_rate(serve, crawl):
+    """The views with text are deferred, as most views have none."""
+    views = [f"/p/{n}?view={view}" for n in range(30) for view in ("print", "talk")]
+
+    def app(visit):
+        if visit.path == "/":
+            return page(prose("home"), [f"/p/{n}" for n in range(30)])
+        subject = visit.target if visit.query.get("view") == "talk" else visit.path
+        return page(prose(subject, 8), [one for one in views if one.startswith(visit.path + "?")])
+
+    site = serve(app)
+    crawl.start([site.url("/", "slow.test"), site.url("/")], rate={"slow.test": "1/h"})
+    wait_for(lambda: sum("talk" in target for target in site.hits) == 30)
+
+
+def test_one_url_that_always_refuses_does_not_cost_the_site(serve, crawl, any_store):
+    site = serve(lambda visit: Reply("", 429) if visit.number == 31 else tree(31)(visit))
+    done = crawl(site.url("/p/1"), ban_max=0.1, CONCURRENT_REQUESTS=1, clean=False, **any_store)
+    assert (len(done.pages), done.stats["finish_reason"]) == (30, "finished")
+
+
+def test_a_pause_holds_under_a_download_delay(serve, crawl):
+    def app(visit):
+        if len(site.visits) == 3:
+            return Reply("", 429, {"Retry-After": "2"})
+        return page(prose(visit.path), [f"/p/{n}" for n in range(8)])
+
+    site = serve(app)
+    crawl(site.url(), DOWNLOAD_DELAY=0.2)
+    assert sum(0 < visit.at - site.visits[2].at < 1.9 for visit in site.visits) <= 1
+
+
+def test_requests_that_waited_for_robots_txt_keep_to_the_rate(serve, crawl):
+    site = serve(lambda visit: time.sleep(2) if visit.path == "/robots.txt" else page())
+    crawl([site.url(f"/p/{n}") for n in range(6)], rate="4/1s", ROBOTSTXT_OBEY=True)
+    assert site.visits[-1].at - site.visits[1].at > 0.7
+
+
+def test_a_stop_does_not_wait_for_a_pause_to_end(serve, crawl, tmp_path):
+    site = serve(
+        lambda v: Reply("", 429, {"Retry-After": "600"}) if v.number is None else tree(3)(v)
+    )
+    job = {"JOBDIR": str(tmp_path / "job"), "ROBOTSTXT_OBEY": True}
+    running = crawl.start(site.url("/p/1"), **job)
+    wait_for(lambda: running.alerts)
+    running.process.terminate()
+    assert running.wait(clean=False, seconds=30).stats["finish_reason"] == "shutdown"
+    assert list(site.hits) == ["/robots.txt"]
+    assert command_json("status", job["JOBDIR"])["queued"] == 1
+
+
+def test_an_operator_can_ban_one_host_of_a_domain(serve, crawl, tmp_path):
+    site = serve(tree(30))
+    job = {"JOBDIR": str(tmp_path / "job"), "site": "domain"}
+    crawl([], **job)
+    command("ban", "www.shop.test", "--store", job["JOBDIR"])
+    running = crawl.start([site.url("/p/1", f"{n}.shop.test") for n in ("www", "help")], **job)
+    wait_for(lambda: len(site.visits) >= 30)
+    assert {visit.host for visit in site.visits} == {"help.shop.test"}
+    assert "www.shop.test is banned by an operator" in running.log

@@ -206,3 +206,12 @@ def test_a_folder_serves_one_crawl_at_a_time(serve, crawl, tmp_path):
     wait_for(lambda: site.visits)
     assert "in use by a running crawl" in crawl(site.url("/p/1"), clean=False, **job).log
     assert "in use" in command("reset", job["JOBDIR"], status=2).err
+
+
+def test_a_job_file_that_was_emptied_is_not_begun_anew(serve, crawl, tmp_path):
+    site = serve(tree(3))
+    crawl(site.url("/p/1"), JOBDIR=str(tmp_path / "job"))
+    (tmp_path / "job" / "smartdedup.sqlite").write_bytes(b"")
+    again = crawl(site.url("/p/1"), JOBDIR=str(tmp_path / "job"), clean=False)
+    assert "missing or empty" in again.log
+    assert len(site.visits) == 3

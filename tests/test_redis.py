@@ -1,10 +1,12 @@
 """Workers that share a real Redis, while it and they fail."""
 
 import json
+import pickle
 import time
 
 import pytest
 import trustme
+from scrapy import Request
 from scrapy_redis.spiders import RedisSpider
 from support.crawls import STOCK, command, command_json
 from support.redis_servers import free_port
@@ -204,3 +206,45 @@ def test_their_scheduler_without_persistence_starts_afresh(serve, crawl, redis):
     }
     for _ in range(2):
         assert len(crawl(site.url("/p/1"), arguments=FILTERED, **options).pages) == 9
+
+
+def test_a_write_that_redis_can_never_do_stops_the_crawl(serve, crawl, redis):
+    site = serve(tree(300, pause=0.05))
+    (worker,) = workers(crawl, site, redis.url, 1, seen="bloom")
+    wait_for(lambda: len(site.visits) > 5)
+    redis.client.hset("smartdedup:follow:{s0}:meta", "seen", 127_000_000)
+    assert worker.wait(clean=False).stats["finish_reason"] == "smartdedup_store_failed"
+    assert "higher SMART_DEDUP_BLOOM_CAPACITY" in worker.log
+
+
+def test_a_large_bloom_filter_gets_the_shards_it_needs(crawl, redis):
+    crawl([], redis_url=redis.url, seen="bloom", bloom_capacity=10**9)
+    assert json.loads(redis.client.get("smartdedup:follow:job"))["shards"] == 15
+
+
+def test_another_dupefilter_that_fails_loses_no_link(serve, crawl, redis_servers):
+    ours, theirs, site = redis_servers.start(), redis_servers.start(), serve(tree(100, pause=0.05))
+    other = {"DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter", "REDIS_URL": theirs.url}
+    (worker,) = workers(crawl, site, ours.url, 1, **other)
+    wait_for(lambda: worker.pages)
+    theirs.client.config_set("maxmemory", 1)
+    wait_for(lambda: "queued unchecked" in worker.log)
+    theirs.client.config_set("maxmemory", 0)
+    assert len(set(worker.wait(clean=False).pages)) == 100
+
+
+def test_seeds_are_read_while_another_site_waits(serve, crawl, redis):
+    site = serve(tree(5))
+    options = {"redis_url": redis.url, "REDIS_URL": redis.url, "rate": {"slow.test": "1/h"}}
+    crawl.start([], "test_redis.Fed", **options)
+    for host, visits in (("slow.test", 1), ("free.test", 6)):
+        redis.client.rpush("fed:start_urls", json.dumps({"url": site.url("/p/1", host)}))
+        wait_for(lambda visits=visits: len(site.visits) >= visits)
+
+
+def test_workers_that_start_together_take_over_each_request_once(serve, crawl, redis):
+    site = serve(lambda _: "")
+    queued = [pickle.dumps(Request(site.url(f"/p/{n}")).to_dict()) for n in range(300)]
+    redis.client.rpush("follow:requests", *queued)
+    pages_of([crawl.start([], redis_url=redis.url, mode="simple") for _ in range(2)])
+    assert len(site.hits) == len(site.visits) == 300

@@ -125,7 +125,7 @@ class SmartDupeFilter(BaseDupeFilter):
         if runtime.patterns and not (is_exempt or hops or runtime.config.dry_run):
             # What a pattern drops is not marked as seen, so memory grows with routes, not URLs.
             refusal = self._pattern_drop(request, url)
-            if refusal and (max_age is None or not self._is_seen(request)):
+            if refusal and (max_age is None or not self._identity.is_seen(request)):
                 self._refusal = refusal
                 return False
         key = key_of(url.text) if is_plain and not is_exempt else self._identity.key(request)
@@ -161,11 +161,6 @@ class SmartDupeFilter(BaseDupeFilter):
         if len(url.pairs) > MAX_PAIRS:
             self._herald.count("exact/parameters")
         return decision if decision.action == DROP else None
-
-    def _is_seen(self, request: Request) -> bool:
-        with self._runtime.guarded():
-            return self._identity.key(request) in self._runtime.store.seen
-        return False
 
     def _follow(self, request: Request, key: bytes, mark: Mark, max_age: float | None) -> bool:
         """A redirect is never lost as a duplicate, or a pattern's twin, of what led to it."""
@@ -230,7 +225,7 @@ class SmartDupeFilter(BaseDupeFilter):
 
     def log(self, request: Request, spider: Spider) -> None:
         if refusal := self._refusal:
-            is_duplicate = refusal.rule == "pattern" and self._is_seen(request)
+            is_duplicate = refusal.rule == "pattern" and self._identity.is_seen(request)
             self._herald.announce(request, DUPLICATE if is_duplicate else refusal)
         if self._debug:
             message = "Filtered duplicate request: %(request)s (referer: %(referer)s)"

@@ -37,6 +37,10 @@ def in_progress(crawler: Crawler) -> Set[Request]:
     return slot.inprogress if slot else frozenset()
 
 
+def is_closing(crawler: Crawler) -> bool:
+    return bool((slot := _slot(crawler)) and slot.closing)
+
+
 def wake(crawler: Crawler) -> None:
     """Have the engine ask the scheduler again now, and not at its next heartbeat in 5 seconds."""
     if (slot := _slot(crawler)) and not slot.closing:

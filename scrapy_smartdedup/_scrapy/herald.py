@@ -19,7 +19,7 @@ from .._sites.couriers import Couriers
 from .._sites.top import TopList
 from .._stores.base import Board
 from .._traps import TRAP_RULES
-from .._urls.display import shown
+from .._urls.display import printable, shown
 from .meta import annotate, note_of, parent_of
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ class Herald:
         self._alerts = AlertGate(board)
         self._couriers = Couriers(config)
         self._said: set[str] = set()
+        self._refused: Bounded[int, None] = Bounded(50_000)
         self._debug = crawler.settings.getbool("DUPEFILTER_DEBUG")
 
     def count(self, name: str, by: int = 1) -> None:
@@ -67,6 +68,14 @@ class Herald:
         if "would" not in note_of(request):
             annotate(request, would=list(decision))
         return False
+
+    def refuse(self, request: Request, decision: Decision) -> bool:
+        """As `skip`, for a URL that is never marked as seen: it is announced only once."""
+        known = hash(request.url)
+        if known not in self._refused and not self.skip(request, decision):
+            return False
+        self._refused.put(known, None)
+        return True
 
     def announce(self, request: Request, decision: Decision, news: int | None = None) -> None:
         """`news` is what a page brought that a dry run would have skipped."""
@@ -122,11 +131,21 @@ class Herald:
         else:
             self.announce(request, Decision(KEEP, verdict, pattern, news))
 
-    def alert(self, cause: str, site: str, message: str, level: int = logging.WARNING) -> None:
-        if alert := self._alerts.admit(cause, site, message):
-            spider = self._crawler.spider
+    def alert(
+        self,
+        cause: str,
+        site: str,
+        message: str,
+        level: int = logging.WARNING,
+        *,
+        always_logged: bool = False,
+    ) -> None:
+        """What stops or stalls this worker is `always_logged`, whoever raised the hour's alert."""
+        alert, spider = self._alerts.admit(cause, site, message), self._crawler.spider
+        if alert or always_logged:
+            logger.log(level, "Alert: %s", printable(message), extra={"spider": spider})
+        if alert:
             self.count(f"alert/{cause}")
-            logger.log(level, "Alert: %s", alert.message, extra={"spider": spider})
             self._crawler.signals.send_catch_log(signals.alert_raised, alert=alert, spider=spider)
             self._couriers.send(alert)
 

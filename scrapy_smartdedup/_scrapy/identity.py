@@ -29,6 +29,12 @@ class Identity:
             text = runtime.parse(raw).text
         return self._keyed(request, text)
 
+    def is_seen(self, request: Request) -> bool:
+        """Asks without marking. While the store is down, nothing is seen."""
+        with self._runtime.guarded():
+            return self.key(request) in self._runtime.store.seen
+        return False
+
     def stock_key(self, request: Request, raw: str | None = None) -> bytes:
         """Equal where Scrapy's own fingerprints are equal."""
         raw = raw or request.url

@@ -79,9 +79,13 @@ class Keeper:
     def _steer(self) -> None:
         runtime, board = self._runtime, self._runtime.store.board
         has_changed = runtime.lists.steer(board.posts("allow"), board.posts("deny"))
-        if runtime.pace.bans.refresh() or has_changed:
+        bans, known = runtime.pace.bans, runtime.pace.bans.by_operator
+        if bans.refresh() or has_changed:
             for listener in runtime.on_steering:
                 listener()
+        for site in bans.by_operator - known:
+            message = f"{site} is banned by an operator, and its requests wait"
+            runtime.herald.alert("ban", site, message, always_logged=True)
 
     def _count_hour(self) -> None:
         runtime = self._runtime

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from scrapy import Request
+from scrapy import Request, Spider
 from scrapy.utils.request import request_from_dict
 
 from .._errors import StoreError
+from .._urls.keys import key_of
 from .opening import spider_name
 from .runtime import Runtime
 
@@ -69,7 +71,9 @@ class LegacySeen:
             return False  # the queue reports the outage
 
 
-def import_queue(runtime: Runtime, serializer: Any, push: Callable[[Request], object]) -> None:
+def import_queue(
+    runtime: Runtime, serializer: Any, push: Callable[[Request, bytes], object]
+) -> None:
     """Its requests are seen already, so nothing else would ever fetch them."""
     key = _key(runtime, "SCHEDULER_QUEUE_KEY", "%(spider)s:requests")
     link = _link(runtime)
@@ -84,13 +88,23 @@ def import_queue(runtime: Runtime, serializer: Any, push: Callable[[Request], ob
                 raise StoreError(
                     f"a request in scrapy-redis's queue {key!r} cannot be loaded: {error!r}"
                 ) from None
-            push(request)
+            # Under a key of its own, so that of workers that start together only one queues it.
+            push(request, key_of(key, body=data))
             runtime.store.commit()
             link.call(client.zrem, key, data) if kind == b"zset" else link.call(
                 client.lrem, key, 1, data
             )
             moved += 1
     logger.info("Took over %d requests from scrapy-redis's queue %r", moved, key)
+
+
+def read_seeds(spider: Spider) -> None:
+    """A `RedisSpider` reads its start URLs only when the crawl is idle, or when it is asked."""
+    if schedule := getattr(spider, "schedule_next_requests", None):
+        from .._stores.redis_link import REDIS_ERRORS
+
+        with suppress(*REDIS_ERRORS):  # the queue reports an outage
+            schedule()
 
 
 def clear_job(runtime: Runtime, worker: str) -> None:

@@ -6,6 +6,7 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from scrapy.core.scheduler import Scheduler
 from scrapy.utils.misc import load_object
 from scrapy.utils.request import RequestFingerprinter
 
@@ -54,6 +55,11 @@ def open_store(crawler: Crawler, config: Config) -> Store:
                 "%s evicts keys when it is full, which would lose pages: "
                 "set its maxmemory-policy to noeviction",
                 store.name,
+            )
+        if load_object(settings["SCHEDULER"]) is Scheduler and not settings.get("JOBDIR"):
+            logger.warning(
+                "Seen requests are kept in Redis but the queue is in memory, so a crawl that is "
+                "stopped loses pages for good. Use scrapy_smartdedup.Scheduler"
             )
         return store
     if folder := settings.get("JOBDIR"):

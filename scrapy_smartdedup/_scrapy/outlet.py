@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import math
 import time
-from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 
 from .._decision import DROP, Decision
@@ -19,6 +18,7 @@ from .meta import is_retry, redirects_of
 from .parking import Parking
 from .queues import Queues
 from .runtime import Runtime
+from .slots import Slots
 
 if TYPE_CHECKING:
     from scrapy import Request
@@ -37,18 +37,14 @@ class Outlet:
         self._parking = runtime.part(Parking)
         self.rotation = Rotation()
         self.in_hand: dict[Request, Entry] = {}
-        self._downloading: dict[Request, str] = {}
-        self._busy: Counter[str] = Counter()  # by download slot
-        self._blocked: defaultdict[str, set[str]] = defaultdict(set)
+        self._slots = Slots(runtime.crawler, has_rates=bool(runtime.config.rate))
+        self._served: set[str] = set()  # hosts, since they were last found to be quiet
+        self.keeps_requests = False  # what is in hand is left for the next run, done or not
         self._dormant: dict[str, tuple[float, str]] = {}  # lanes that the crawl will not wait for
         self._unfinished: str | None = None
         settings = runtime.crawler.settings
         # Scrapy's other priority queue serves sites in turn, and priorities within each.
         self._by_priority = "DownloaderAware" not in str(settings["SCHEDULER_PRIORITY_QUEUE"])
-        self._slot_settings = settings.getdict("DOWNLOAD_SLOTS")
-        self._per_slot = settings.getint("CONCURRENT_REQUESTS_PER_IP") or settings.getint(
-            "CONCURRENT_REQUESTS_PER_DOMAIN"
-        )
 
     @property
     def has_work(self) -> bool:
@@ -59,9 +55,23 @@ class Outlet:
         reasons = [reason for _, reason in self._dormant.values()]
         return self._unfinished or min(reasons, default=None)
 
-    def add(self, lane: str) -> None:
+    def _priority(self, lane: str) -> bytes:
         head = self._queues.head(lane) if self._by_priority else None
-        self.rotation.add(lane, (head or b"")[:PRIORITY_BYTES])
+        return (head or b"")[:PRIORITY_BYTES]
+
+    def add(self, lane: str) -> None:
+        self.rotation.add(lane, self._priority(lane))
+
+    def _rest(self, lane: str, seconds: float) -> float:
+        self.rotation.rest(lane, until := time.monotonic() + seconds, self._priority(lane))
+        return until
+
+    def quiet_hosts(self) -> set[str]:
+        """Those that have just run out of work."""
+        lanes = {*self.rotation, *(entry.lane for entry in self.in_hand.values())}
+        quiet = self._served - {Lane.parse(lane).host for lane in lanes}
+        self._served -= quiet
+        return quiet
 
     def refresh(self) -> None:
         lanes = self._queues.lanes(QUEUED)
@@ -81,31 +91,28 @@ class Outlet:
     def settle(self) -> None:
         """Let go of the requests that Scrapy is done with."""
         runtime = self._runtime
-        running = engine.engine_of(runtime.crawler)
-        for request in self._downloading.keys() - (running.downloader.active if running else set()):
-            slot = self._downloading.pop(request)
-            self._busy[slot] -= 1
-            if not self._busy[slot]:
-                del self._busy[slot]
-            for lane in self._blocked.pop(slot, ()):
-                self.rotation.rouse(lane)
+        for lane in self._slots.freed_lanes():
+            self.rotation.rouse(lane)
         if done := self.in_hand.keys() - engine.in_progress(runtime.crawler):
             runtime.herald.flush()
             for request in done:
-                self._queues.finish(self.in_hand[request])
+                if not self.keeps_requests:
+                    self._queues.finish(self.in_hand[request])
                 del self.in_hand[request]
                 if self._parking.evidence:
                     self._parking.evidence.failed(runtime.parse(request.url))
             if runtime.store.is_durable and not runtime.store.is_shared:
                 runtime.save()
 
-    def _has_room(self, slot: str) -> bool:
-        """What the downloader could not begin stays here, where it can still be judged."""
-        limit = self._slot_settings.get(slot, {}).get("concurrency", self._per_slot)
-        running = engine.engine_of(self._runtime.crawler)
-        if running and slot in running.downloader.slots:
-            limit = running.downloader.slots[slot].concurrency
-        return bool(self._busy[slot] < limit or limit <= 0)
+    def _pause(self, lane: Lane) -> float:
+        """A ban or a spent rate that is known without asking the store."""
+        runtime = self._runtime
+        site = runtime.site_of_host(lane.host)
+        wait = runtime.pace.known_wait(site, lane.host)
+        is_closed = wait and (
+            site in runtime.pace.given_up or runtime.quotas.spent(site) is not None
+        )
+        return 0 if is_closed else wait
 
     def take(self) -> tuple[Entry, Request] | None:
         runtime = self._runtime
@@ -115,10 +122,11 @@ class Outlet:
             self._dormant.pop(name, None)
             lane = Lane.parse(name)
             slot, entry = lane.slot or lane.host, None
-            if not self._has_room(slot):
-                self._blocked[slot].add(name)
-                self.rotation.rest(name, math.inf)
+            if wait := self._slots.wait(slot, name) or self._pause(lane):
+                if self._queues.head(name):
+                    self._rest(name, wait)
                 continue
+            self._served.add(lane.host)
             try:
                 entry = self._queues.take(name)
                 request = self._clear(entry, lane) if entry else None
@@ -130,8 +138,8 @@ class Outlet:
             if self._queues.head(name):
                 self.add(name)
             if entry and request:
-                self.in_hand[request], self._downloading[request] = entry, slot
-                self._busy[slot] += 1
+                self.in_hand[request] = entry
+                self._slots.hand(slot, request)
                 if runtime.store.is_durable and not runtime.store.is_shared:
                     runtime.save()
                 return entry, request
@@ -185,7 +193,7 @@ class Outlet:
             queues.finish(entry)
             return False
         is_spent = runtime.quotas.spent(site) is not None and not is_retry(request)
-        if not is_spent and (wait := runtime.pace.wait(site)):
+        if not is_spent and (wait := runtime.pace.wait(site, lane.host)):
             self._put_back(entry, wait)
             return False
         # With the same token, a request that comes back from a crash is not charged again.
@@ -210,8 +218,7 @@ class Outlet:
         return True
 
     def _put_back(self, entry: Entry, seconds: float, stop_reason: str = "") -> None:
-        until = time.monotonic() + seconds
         self._queues.move(entry, entry.lane)
-        self.rotation.rest(entry.lane, until)
+        until = self._rest(entry.lane, seconds)
         if stop_reason:
             self._dormant[entry.lane] = until, stop_reason

@@ -106,14 +106,14 @@ class Parking:
             return None
         return WALL if label.is_walled else self.evidence.objection(link)
 
-    def reconsider(self) -> list[Lane]:
+    def reconsider(self, hosts: set[str] | None = None) -> list[Lane]:
         """Queue what is no longer barren, or else some probes. Returns the lanes that gained."""
         gained: set[Lane] = set()
         busy = set()
         for name, size in sorted(self._queues.lanes(PARKED).items(), reverse=True):
-            if (site := Lane.parse(name).host) not in busy and (
-                lanes := self._reconsider(name, size)
-            ):
+            site = Lane.parse(name).host
+            is_due = hosts is None or self._runtime.parse(f"http://{site}/").host in hosts
+            if is_due and site not in busy and (lanes := self._reconsider(name, size)):
                 busy.add(site)
                 gained.update(lanes)
         return list(gained)

@@ -8,7 +8,6 @@ from scrapy import signals
 from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 
-from .._bounded import Bounded
 from .dispatch import charge, over_quota
 from .identity import Identity
 from .keeper import start
@@ -28,7 +27,6 @@ class QuotaMiddleware(BaseSpiderMiddleware):
         self._runtime = runtime = start(crawler)
         if not runtime.quotas:
             raise NotConfigured
-        self._refused: Bounded[int, None] = Bounded(50_000)
         self._unconfirmed: Request | None = None
         if not (runtime.has_scheduler or runtime.has_traps):
             crawler.signals.connect(self._scheduled, signals.request_scheduled)
@@ -41,20 +39,14 @@ class QuotaMiddleware(BaseSpiderMiddleware):
         limit = runtime.quotas.spent(site)
         if limit is None or is_retry(request):
             return False
-        known = hash(request.url)
-        if known not in self._refused and not runtime.herald.skip(request, over_quota(limit, site)):
-            return False
-        self._refused.put(known, None)
-        return True
+        return runtime.herald.refuse(request, over_quota(limit, site))
 
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
         runtime = self._runtime
         # A stored job keeps what is over, for a run with a higher quota.
         if runtime.store.is_durable or runtime.quotas.spent(runtime.site_of(request.url)) is None:
             return request
-        is_seen = (
-            not request.dont_filter and runtime.part(Identity).key(request) in runtime.store.seen
-        )
+        is_seen = not request.dont_filter and runtime.part(Identity).is_seen(request)
         return request if is_seen or not self._is_refused(request) else None
 
     # With no part of ours nearer to the download, a request is charged as it is queued: once it

@@ -118,11 +118,11 @@ class Runtime:
             if not self.is_down:
                 self.is_down = True
                 self.herald.count("store/outages")
-                self.herald.alert(
-                    "store", "", f"{error}. The crawl waits for it, and loses nothing"
-                )
+                message = f"{error}. The crawl waits for it, and loses nothing"
+                self.herald.alert("store", "", message, always_logged=True)
         elif self.failure is None:
             self.failure = error
             level = logging.CRITICAL if isinstance(error, StoreEmptied) else logging.ERROR
-            self.herald.alert("store_failed", "", f"{error}. The crawl stops", level)
+            message = f"{error}. The crawl stops"
+            self.herald.alert("store_failed", "", message, level, always_logged=True)
             engine.close_spider(self.crawler, "smartdedup_store_failed")

@@ -18,7 +18,7 @@ from . import engine
 from .dupefilter import SmartDupeFilter
 from .identity import Identity
 from .keeper import start
-from .legacy import import_queue
+from .legacy import import_queue, read_seeds
 from .meta import is_retry, note_of
 from .outlet import Outlet
 from .parking import Parking
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("scrapy_smartdedup")
 
 _POLL = 0.2  # seconds between looks at what other workers have queued
+_QUICK = 0.0005  # seconds
 _LATE_RANK = 100
 
 
@@ -49,7 +50,7 @@ class Scheduler(BaseScheduler):
         self._outlet = runtime.part(Outlet)
         self._stats = runtime.herald.stats
         self._alarm: tuple[float, engine.Timer] | None = None
-        self._refresh_at = 0.0
+        self._refresh_at = self._reconsider_at = self._seeds_at = 0.0
         runtime.on_steering.append(self._steered)
         crawler.signals.connect(self._explain_stop, signals.spider_idle)
 
@@ -103,10 +104,19 @@ class Scheduler(BaseScheduler):
             if self._is_atomic:
                 if self.df._admit(request, lambda key, age: self._push(request, key, age)):
                     return True
-            elif not self.df.request_seen(request):
+            elif not self._is_seen_by_other(request):
                 return self._push(request)
             self.df.log(request, self.spider)
         return False
+
+    def _is_seen_by_other(self, request: Request) -> bool:
+        try:
+            return bool(self.df.request_seen(request))
+        except Exception as error:  # its own store may be down, and Scrapy would lose the request
+            self._runtime.herald.say_once(
+                logging.ERROR, "The dupefilter failed, so requests are queued unchecked: %r", error
+            )
+            return False
 
     def _push(
         self, request: Request, key: bytes | None = None, max_age: float | None = None
@@ -150,6 +160,8 @@ class Scheduler(BaseScheduler):
             if taken := outlet.take():
                 self._count("dequeued", taken[0])
                 return taken[1]
+            if outlet.has_work:
+                self._go_on_with_others()
         except StoreError as error:
             runtime.report(error)
         alarm = outlet.rotation.next_alarm
@@ -158,6 +170,24 @@ class Scheduler(BaseScheduler):
         if alarm:
             self._wake_at(alarm)
         return None
+
+    def _go_on_with_others(self) -> None:
+        """While some sites wait, the crawl is never idle. The rest get what idling brings."""
+        began = time.monotonic()
+        if began >= self._seeds_at and not self._outlet.in_hand:
+            self._seeds_at = began + 1
+            read_seeds(self.spider)
+        if not self._parking.evidence:
+            return
+        if began < self._reconsider_at:
+            self._wake_at(self._reconsider_at)
+            return
+        hosts = self._outlet.quiet_hosts()
+        # With very many sites the look is slow, so it is taken less often.
+        cost = time.monotonic() - began
+        if hosts:
+            self._open_lanes(self._parking.reconsider(hosts))
+        self._reconsider_at = began + 20 * cost if cost > _QUICK else 0
 
     def _refresh(self) -> None:
         began = time.monotonic()

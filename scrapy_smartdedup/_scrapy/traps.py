@@ -9,8 +9,6 @@ from scrapy.exceptions import IgnoreRequest
 
 from .._bounded import Bounded
 from .._decision import Decision
-from .._settings.config import PREFIX
-from .._settings.values import decoded
 from .._traps.spelling import trap_in
 from .dispatch import charge, denial, over_quota
 from .identity import Identity
@@ -36,12 +34,6 @@ class TrapMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._runtime = runtime = start(crawler)
         runtime.has_traps = True
-        self._limits = dict(runtime.config.trap_limits)
-        if "url_length" not in (decoded(crawler.settings.get(PREFIX + "TRAP_LIMITS")) or {}):
-            # A project that has raised Scrapy's own limit means to fetch such URLs.
-            stock = crawler.settings.getint("URLLENGTH_LIMIT") or 1 << 20
-            self._limits["url_length"] = max(self._limits["url_length"], stock)
-        self._refused: Bounded[int, None] = Bounded(50_000)
         self._spelled_well: Bounded[str, None] = Bounded(10_000)
         crawler.signals.connect(self.request_scheduled, signals.request_scheduled)
 
@@ -56,16 +48,13 @@ class TrapMiddleware:
         if runtime.is_exempt(request) or not is_page(request):
             return None
         if request.url not in self._spelled_well:
-            if trap := trap_in(runtime.parse(request.url), self._limits):
+            if trap := trap_in(runtime.parse(request.url), runtime.config.trap_limits):
                 return trap
             self._spelled_well.put(request.url[:2100], None)
         return None
 
     def _refuse(self, request: Request, decision: Decision) -> None:
-        """A trap is never marked as seen, so many pages may link to it: it is announced once."""
-        known = hash(request.url)
-        if known in self._refused or self._runtime.herald.skip(request, decision):
-            self._refused.put(known, None)
+        if self._runtime.herald.refuse(request, decision):
             raise _Skipped(f"Skipped by the rule {decision.rule}")
 
     def request_scheduled(self, request: Request, spider: Spider | None = None) -> None:
@@ -83,11 +72,9 @@ class TrapMiddleware:
                 annotate(request, step=step and list(step))
 
     def _is_seen(self, request: Request) -> bool:
-        runtime = self._runtime
-        with runtime.guarded():
-            is_final = not (runtime.config.dry_run or runtime.config.revisit_after)
-            return is_final and runtime.part(Identity).key(request) in runtime.store.seen
-        return False
+        config = self._runtime.config
+        is_final = not (config.dry_run or config.revisit_after)
+        return is_final and self._runtime.part(Identity).is_seen(request)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
         runtime = self._runtime

@@ -110,6 +110,14 @@ class Config:
             if value is not None and value != "":
                 read, is_secret = setting.metadata["read"], setting.name in _SECRET
                 given[setting.name] = v.named(name, read, value, is_secret=is_secret)
+        stock = settings.get("URLLENGTH_LIMIT")
+        if stock is not None and "url_length" not in (
+            v.decoded(settings.get(PREFIX + "TRAP_LIMITS")) or {}
+        ):
+            # A project that has raised Scrapy's own limit means to fetch such URLs.
+            longest = v.named("URLLENGTH_LIMIT", v.whole(0), stock) or 1 << 20
+            limits = given.get("trap_limits", TRAP_LIMITS)
+            given["trap_limits"] = {**limits, "url_length": max(limits["url_length"], longest)}
         return cls(**given)
 
     @property

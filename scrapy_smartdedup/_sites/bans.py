@@ -40,14 +40,14 @@ class Bans:
     def __init__(self, board: Board) -> None:
         self._board = board
         self._until: dict[str, float] = {}
-        self._domains: set[str] = set()  # an operator's ban covers the hosts under a domain
+        self.by_operator: set[str] = set()  # such a ban covers the hosts under a domain
 
     def refresh(self) -> bool:
         """Whether a ban was lifted or shortened before its time."""
         now, posts = time.monotonic(), self._board.posts(TABLE)
         before = self._until
         self._until = {key: now + (math.inf if t is None else t) for key, (_, t) in posts.items()}
-        self._domains = {key for key, (reason, _) in posts.items() if reason == BY_OPERATOR}
+        self.by_operator = {key for key, (reason, _) in posts.items() if reason == BY_OPERATOR}
         return any(until > self._until.get(key, now) + 0.5 for key, until in before.items())
 
     def ban(self, key: str, seconds: float, reason: str) -> None:
@@ -61,5 +61,5 @@ class Bans:
     def left(self, key: str) -> float:
         if not self._until:
             return 0
-        keys = [key, *self._domains.intersection(domains_of(key))]
+        keys = [key, *self.by_operator.intersection(domains_of(key))]
         return max(max(self._until.get(one, 0) for one in keys) - time.monotonic(), 0)

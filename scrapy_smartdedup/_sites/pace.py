@@ -19,17 +19,25 @@ class Pace:
         self._board = board
         self.bans = Bans(board)
         self._strikes: Bounded[str, tuple[int, float]] = Bounded(10_000)
+        self._recovered: Bounded[str, float] = Bounded(10_000)
+        self._next_turn: Bounded[str, float] = Bounded(10_000)
         self.given_up: set[str] = set()
 
-    def wait(self, site: str) -> float:
+    def known_wait(self, site: str, host: str) -> float:
+        """Seconds for which the site need not be asked about, as far as is known here."""
+        turn = self._next_turn.get(site, 0) - time.monotonic()
+        return max(self.bans.left(site), self.bans.left(host), turn)
+
+    def wait(self, site: str, host: str) -> float:
         """Seconds until the site may be asked. With 0, the turn is taken."""
-        if banned := self.bans.left(site):
-            return banned
-        if rate := for_site(self._config.rate, site):
-            answer = throttle(self._board, site, rate, for_site(self._config.burst, site) or 0)
-            if answer.limited:
-                return max(answer.retry_after, 0.001)
-        return 0
+        if known := self.known_wait(site, host):
+            return known
+        if not (rate := for_site(self._config.rate, site)):
+            return 0
+        burst, now = for_site(self._config.burst, site) or 0, time.monotonic()
+        answer = throttle(self._board, site, rate, burst)
+        self._next_turn.put(site, now + answer.reset_after - burst * rate.seconds / rate.limit)
+        return max(answer.retry_after, 0.001) if answer.limited else 0
 
     def refused(self, site: str, asked: float | None, reason: str) -> float:
         """Pause the site, and say for how long: for ever, once it is given up."""
@@ -46,5 +54,13 @@ class Pace:
         return seconds
 
     def answered(self, site: str) -> None:
-        if site in self._strikes:
-            self._strikes[site] = (0, self._strikes[site][1]) if self.bans.left(site) else (0, 0)
+        if site not in self._strikes:
+            return
+        if self.bans.left(site):
+            self._strikes[site] = 0, self._strikes[site][1]
+        else:
+            del self._strikes[site]
+            self._recovered.put(site, time.time())
+
+    def has_recovered(self, site: str, since: float) -> bool:
+        return self._recovered.get(site, 0) > since

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import count
 
 
 class Rotation:
     def __init__(self) -> None:
         self._ready: dict[str, tuple[bytes, int]] = {}
-        self._resting: dict[str, float] = {}
+        self._resting: dict[str, tuple[float, bytes]] = {}
         # Both heaps may hold stale items; the dicts are the truth.
         self._turns: list[tuple[bytes, int, str]] = []
         self._alarms: list[tuple[float, str]] = []
@@ -20,36 +20,39 @@ class Rotation:
     def __len__(self) -> int:
         return len(self._ready) + len(self._resting)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self._ready, *self._resting])
+
     def add(self, lane: str, priority: bytes = b"") -> None:
         """A lower priority goes first; among equals, the lane that has waited longest."""
-        if lane not in self._resting and (
-            lane not in self._ready or priority < self._ready[lane][0]
-        ):
+        if resting := self._resting.get(lane):
+            self._resting[lane] = resting[0], min(resting[1], priority)
+        elif lane not in self._ready or priority < self._ready[lane][0]:
             place = self._ready[lane] = priority, next(self._counter)
             heapq.heappush(self._turns, (*place, lane))
 
-    def rest(self, lane: str, until: float) -> None:
-        self._resting[lane] = until
+    def rest(self, lane: str, until: float, priority: bytes = b"") -> None:
+        self._resting[lane] = until, priority
         if until < math.inf:
             heapq.heappush(self._alarms, (until, lane))
 
     def rouse(self, lane: str) -> None:
-        if self._resting.pop(lane, None) is not None:
-            self.add(lane)
+        if resting := self._resting.pop(lane, None):
+            self.add(lane, resting[1])
 
     def rouse_all(self) -> None:
         for lane in list(self._resting):
             self.rouse(lane)
 
     def keep_only(self, lanes: Collection[str]) -> None:
-        self._resting = {lane: until for lane, until in self._resting.items() if lane in lanes}
+        self._resting = {lane: rest for lane, rest in self._resting.items() if lane in lanes}
         self._ready = {lane: place for lane, place in self._ready.items() if lane in lanes}
 
     def next(self, now: float) -> str | None:
         """The lane leaves the rotation until it is added or rested."""
         while self._alarms and self._alarms[0][0] <= now:
             until, lane = heapq.heappop(self._alarms)
-            if self._resting.get(lane) == until:
+            if lane in self._resting and self._resting[lane][0] == until:
                 self.rouse(lane)
         while self._turns:
             priority, turn, lane = heapq.heappop(self._turns)

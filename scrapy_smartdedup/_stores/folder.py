@@ -67,7 +67,13 @@ class FolderStore(Store):
             raise
 
     def _open(self, shape: Mapping[str, Any] | None) -> None:
-        self._db = db = Database(self._folder / STATE_FILE, SCHEMA, check=shape is not None)
+        state = self._folder / STATE_FILE
+        # The board is made second, so with a board there must be a state.
+        if (self._folder / BOARD_FILE).exists() and not (state.exists() and state.stat().st_size):
+            raise StoreError(
+                f"{state} is missing or empty, so the job is lost: `smartdedup reset` begins anew"
+            )
+        self._db = db = Database(state, SCHEMA, check=shape is not None)
         stored = db.value("SELECT shape FROM job")
         if stored is None and shape:
             db.write("INSERT INTO job VALUES (?)", [stored := json.dumps(shape)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -10,14 +11,18 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from redis.exceptions import NoScriptError, RedisClusterException, RedisError
+from redis.exceptions import NoScriptError, RedisClusterException, RedisError, ResponseError
 
-from .._errors import StoreDown, StoreEmptied
+from .._errors import StoreDown, StoreEmptied, StoreError
 
 REDIS_ERRORS = (RedisError, RedisClusterException, OSError)
 NAMESPACE = "smartdedup"
 RETRY_SECONDS = 0.5
 _SHARD_KEYS = ("meta", "seen", "added", "queue", "items", "leases", "counts")
+# Refusals that waiting can end. Older servers wrap them in a script's error.
+_PASSING = re.compile(
+    "OOM|READONLY|LOADING|BUSY|MISCONF|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS|UNBLOCKED|max"
+)
 
 
 @cache
@@ -82,7 +87,10 @@ class RedisLink:
                     f"{self.name} NO LONGER HOLDS THIS JOB: it came back empty, or was reset. "
                     "What was queued and seen is gone. Give Redis `appendonly yes`, and start again"
                 ) from None
+            if type(error) is ResponseError and not _PASSING.search(str(error)):
+                raise StoreError(f"cannot use {self.name}: {error}") from None
             now = time.monotonic()
             self._retry_at = now + max(RETRY_SECONDS, now - began)
-            self._outage = StoreDown(f"cannot use {self.name}: {error}")
+            reason = "it is full, so raise its maxmemory" if "maxmemory" in str(error) else error
+            self._outage = StoreDown(f"cannot use {self.name}: {reason}")
             raise self._outage from None

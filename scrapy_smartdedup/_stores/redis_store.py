@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -20,6 +21,7 @@ from .redis_seen import RedisSeen
 from .shape import checked
 
 CLUSTER_SHARDS = 16
+_BLOOM_BITS = 1 << 30  # in one shard: a quarter of the longest string, so that it can still grow
 
 
 def connect(build: Callable[[], Any], job: str, name: str) -> RedisLink:
@@ -47,6 +49,13 @@ def wipe_job(link: RedisLink) -> None:
         link.call(link.client.unlink, key)
 
 
+def _fewest_shards(shape: Mapping[str, Any]) -> int:
+    if shape["seen"] != "bloom":
+        return 1
+    bits = -shape["bloom_capacity"] * math.log(shape["bloom_error_rate"] / 2) / math.log(2) ** 2
+    return int(bits / _BLOOM_BITS) + 1
+
+
 class RedisStore(Store):
     frontier: RedisFrontier
     is_durable = True
@@ -65,7 +74,8 @@ class RedisStore(Store):
         description = link.prefix + "job"
         if shape:
             default = CLUSTER_SHARDS if isinstance(link.client, RedisCluster) else 1
-            new = {**shape, "shards": shards or default, "epoch": uuid.uuid4().hex[:8]}
+            shards = max(shards or default, _fewest_shards(shape))
+            new = {**shape, "shards": shards, "epoch": uuid.uuid4().hex[:8]}
             link.call(link.client.set, description, json.dumps(new), nx=True)
         if (stored := link.call(link.client.get, description)) is None:
             raise StoreError(f"{self.name} holds no such job")

@@ -37,7 +37,11 @@ local function add(key)
   local all = layers(1)
   local last = all[#all]
   if last.is_empty then -- take the room at once: a string that grows in steps takes double
-    redis.call('SETBIT', KEYS[2], string.format('%d', last.start + last.hashes * last.slice), 0)
+    local size = last.start + last.hashes * last.slice
+    if size >= 2 ^ 32 then
+      error('the Bloom filter cannot grow further: begin a job with a higher SMART_DEDUP_BLOOM_CAPACITY')
+    end
+    redis.call('SETBIT', KEYS[2], string.format('%d', size), 0)
     redis.call('HSET', meta, 'layers', #all)
   end
   bitfield(key, last, 'SET', '1')

@@ -4,23 +4,27 @@
 local worker, number, verb, member = ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5]
 local done = tonumber(redis.call('HGET', meta, worker)) or 0
 if number ~= done + 1 then return {done, 1} end
-redis.call('HSET', meta, worker, number)
 
+local result = 1
 if verb == 'push' then -- item, if_new, max_age
-  if not mark(string.sub(member, -8), ARGV[8]) and ARGV[7] == '1' then return {number, 0} end
-  redis.call('HSET', items, member, ARGV[6])
-  enqueue(member)
-  return {number, 1}
-end
-
-local item = redis.call('HGET', items, member)
-if item and (verb == 'finish' or verb == 'move') then
-  redis.call('ZREM', leases, member)
-  redis.call('HDEL', items, member)
-  dequeue(member)
-  if verb == 'move' then -- the new member
-    redis.call('HSET', items, ARGV[6], item)
-    enqueue(ARGV[6])
+  if mark(string.sub(member, -8), ARGV[8]) or ARGV[7] ~= '1' then
+    redis.call('HSET', items, member, ARGV[6])
+    enqueue(member)
+  else
+    result = 0
+  end
+else
+  local item = redis.call('HGET', items, member)
+  if item then
+    redis.call('ZREM', leases, member)
+    redis.call('HDEL', items, member)
+    dequeue(member)
+    if verb == 'move' then -- the new member
+      redis.call('HSET', items, ARGV[6], item)
+      enqueue(ARGV[6])
+    end
   end
 end
-return {number, 1}
+-- Last, as Redis does not roll back: a write that failed must not count as done.
+redis.call('HSET', meta, worker, number)
+return {number, result}

@@ -1,0 +1,69 @@
+"""Scrapy's download slots. What the downloader could not begin stays in our queue, where it can
+still be judged, paced or banned.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from .._bounded import Bounded
+from . import engine
+
+if TYPE_CHECKING:
+    from scrapy import Request
+    from scrapy.crawler import Crawler
+
+
+class Slots:
+    def __init__(self, crawler: Crawler, *, has_rates: bool) -> None:
+        self._crawler = crawler
+        self._handed: dict[str, set[Request]] = {}
+        self._blocked: defaultdict[str, set[str]] = defaultdict(set)
+        settings = crawler.settings
+        self._settings = settings.getdict("DOWNLOAD_SLOTS")
+        self._limit = settings.getint("CONCURRENT_REQUESTS_PER_IP") or settings.getint(
+            "CONCURRENT_REQUESTS_PER_DOMAIN"
+        )
+        self._is_delayed = bool(
+            settings.getfloat("DOWNLOAD_DELAY") or settings.getbool("AUTOTHROTTLE_ENABLED")
+        )
+        # Requests that wait for robots.txt would all leave at once, whatever the rate.
+        self._starts_with_one = has_rates and settings.getbool("ROBOTSTXT_OBEY")
+        self._has_answered: Bounded[str, None] = Bounded(10_000)
+
+    def wait(self, name: str, lane: str) -> float:
+        """Seconds until the lane should ask again, or 0 if the slot has room."""
+        seconds = self._wait(name, self._handed[name]) if name in self._handed else 0
+        if seconds:
+            self._blocked[name].add(lane)
+        return seconds
+
+    def _wait(self, name: str, handed: set[Request]) -> float:
+        if self._starts_with_one and name not in self._has_answered:
+            return math.inf
+        running = engine.engine_of(self._crawler)
+        slot = running.downloader.slots.get(name) if running else None
+        own = self._settings.get(name, {})
+        if 0 < (slot.concurrency if slot else own.get("concurrency", self._limit)) <= len(handed):
+            return math.inf
+        if slot is None:
+            return 0.05 if own.get("delay", self._is_delayed) else 0
+        return min(slot.delay / 2, 1) if slot.delay and not handed <= slot.transferring else 0
+
+    def hand(self, name: str, request: Request) -> None:
+        self._handed.setdefault(name, set()).add(request)
+
+    def freed_lanes(self) -> list[str]:
+        """Those that were waiting for a download that has now ended."""
+        running = engine.engine_of(self._crawler)
+        active = running.downloader.active if running else set()
+        lanes: list[str] = []
+        for name in [name for name, handed in self._handed.items() if not handed <= active]:
+            self._handed[name] &= active
+            if not self._handed[name]:
+                del self._handed[name]
+            self._has_answered.put(name, None)
+            lanes += self._blocked.pop(name, ())
+        return lanes
