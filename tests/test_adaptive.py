@@ -5,6 +5,8 @@ import json
 import random
 import re
 import secrets
+from datetime import date
+from hashlib import sha1
 from itertools import count
 from urllib.parse import urlencode
 
@@ -33,6 +35,10 @@ def chinese(n):
     )
 
 
+def quoted(**data):
+    return json.dumps(json.dumps(data))
+
+
 def packed(name, pack):
     return lambda n: Reply(pack(page(prose(n)).encode()), headers={"Content-Encoding": name})
 
@@ -44,10 +50,20 @@ LITTLE = {
     "json": lambda n: page(f'<script type="application/json">{{"size": {number(n)}}}</script>'),
     "inline json": lambda n: page(f'<script>var state = {{"name": "{prose(n, 1)}"}};</script>'),
     "pdf": lambda n: Reply(b"%PDF-1.4\0" + bytes([n]), headers={"Content-Type": "application/pdf"}),
+    "json in a string": lambda n: page(f"<script>JSON.parse({quoted(size=number(n))})</script>"),
+    "script literal": lambda n: page(f"<script>show({{name: '{prose(n, 1)}'}})</script>"),
+    "background": lambda n: page(f'<p style="background: url(/pictures/{n}.jpg)"></p>'),
+    "like a year": lambda n: page(f"{1890 + n} units"),
+    "like a date": lambda n: page(f"Address 10.{n // 100}.{n // 10 % 10}.{n % 10}"),
+    "combination": lambda n: page(f"<p>High {30 + n % 15}</p><p>Low {n // 15}</p>"),
     "gbk": chinese,
     "gzip": packed("gzip", gzip.compress),
     "brotli": packed("br", brotli.compress),
 }
+IN_CHAINS = [
+    *("number", "picture", "json", "json in a string", "script literal", "background"),
+    *("like a year", "like a date", "combination"),
+]
 
 
 def catalogue(item, spell="/item/{}", label=lambda n: "see", blurb=lambda n: "", size=SIZE):
@@ -74,7 +90,7 @@ def found(done, start="/item/"):
 @pytest.mark.parametrize(
     ("kind", "spell", "order"),
     [
-        *((kind, "/item/{}", {}) for kind in LITTLE if kind != "pdf"),
+        *((kind, "/item/{}", {}) for kind in LITTLE if kind not in ("pdf", *IN_CHAINS[3:])),
         *(
             (kind, "/?file={}", BREADTH_FIRST)
             for kind in ("number", "own number", "picture", "pdf")
@@ -86,12 +102,12 @@ def test_pages_that_say_little_all_arrive(serve, crawl, kind, spell, order):
     assert found(done, spell[:-2]) == SIZE
 
 
-@pytest.mark.parametrize("kind", ["number", "picture", "json"])
+@pytest.mark.parametrize("kind", ["own number", *IN_CHAINS])
 def test_a_chain_of_such_pages_is_followed(serve, crawl, kind):
     def app(visit):
         n = visit.number or 0
         link = f'<a href="/item/{n + 1}">next</a></body>' if n < SIZE else "</body>"
-        return LITTLE[kind](n).replace("</body>", link)
+        return (LITTLE[kind](n) if n else page()).replace("</body>", link)
 
     assert found(crawl(serve(ticking(app)).url())) == SIZE
 
@@ -111,13 +127,18 @@ def test_numbers_picked_by_two_parameters(serve, crawl):
     assert found(crawl(serve(ticking(app)).url()), "/data") == len(targets)
 
 
-def test_a_json_api_of_numbers_paged_by_cursor(serve, crawl):
+@pytest.mark.parametrize(
+    "values",
+    [lambda at: 10 * number(at), lambda at: random.Random(at).choices(range(10), k=10)],
+    ids=["one", "small"],
+)
+def test_a_json_api_of_numbers_paged_by_cursor(serve, crawl, values):
     cursors = [secrets.token_urlsafe(9) for _ in range(SIZE)]
 
     def app(visit):
         at = cursors.index(visit.query["after"]) + 1 if visit.query else 0
         body = {
-            "values": [number(at), number(-at)],
+            "values": values(at),
             "next": at < SIZE and f"/api?after={cursors[at]}",
         }
         return Reply(json.dumps(body), headers={"Content-Type": "application/json"})
@@ -146,7 +167,7 @@ def test_a_side_view_does_not_use_up_an_items_own_page(serve, crawl, order):
     assert found(crawl(serve(app).url(), **order), "/file/") == len(names)
 
 
-@pytest.mark.parametrize("dead", [None, page("No such item")], ids=["404", "200"])
+@pytest.mark.parametrize("dead", [None, page("Leer"), redirect("/")], ids=["404", "200", "302"])
 def test_a_range_of_ids_with_one_in_twenty_alive(serve, crawl, dead):
     alive = set(random.Random(5).sample(range(1, 501), 25))
 
@@ -173,9 +194,10 @@ def test_a_spell_of_503s(serve, crawl):
     [
         lambda _: page('Please identify yourself <input type="password">'),
         lambda _: Reply(page("Checking your browser"), 403),
+        lambda _: page(f"Checking your browser. Ray {secrets.token_hex(8)}"),
         lambda visit: page("Log in") if visit.path == "/login" else redirect("/login"),
     ],
-    ids=["login", "challenge", "redirect"],
+    ids=["login", "challenge", "challenge with an id", "redirect"],
 )
 def test_pages_behind_a_passing_wall_are_fetched_again(serve, crawl, wall):
     def app(visit):
@@ -185,6 +207,96 @@ def test_pages_behind_a_passing_wall_are_fetched_again(serve, crawl, wall):
 
     done = crawl(serve(ticking(with_spell(app, wall))).url())
     assert {prose(n) for n in range(SIZE)} <= {item["text"] for item in done.items}
+
+
+@pytest.mark.parametrize("seconds", [0, 2], ids=["one page", "a while"])
+def test_a_wall_in_a_listing_does_not_end_it(serve, crawl, seconds):
+    shop, began = catalogue(lambda n: page(prose(n)), blurb=lambda n: prose(-n, 1)), []
+
+    def app(visit):
+        if visit.target == "/list?page=6" and not began:
+            began.append(visit.at)
+        is_walled = began and visit.at <= began[0] + seconds
+        return page('Who are you? <input type="password">') if is_walled else shop(visit)
+
+    done = crawl(serve(app).url())
+    assert {prose(n) for n in range(1, SIZE + 1)} <= {item["text"] for item in done.items}
+
+
+def test_a_login_form_on_every_page_is_no_wall(serve, crawl):
+    site = serve(catalogue(lambda n: page(f'{prose(n)}<input type="password">')))
+    assert found(crawl(site.url())) == SIZE
+    assert max(site.hits.values()) == 1
+
+
+@ORDERS
+def test_items_whose_links_carry_their_place_in_a_listing(serve, crawl, order):
+    def app(visit):
+        if visit.path != "/":
+            return page(prose(visit.path))
+        places = [(n, by, number(f"{n}{by}")) for by in range(4) for n in range(SIZE)]
+        return page("", [f"/item/{n}?from={by}&at={at}" for n, by, at in sorted(places)])
+
+    done = crawl(serve(app).url(), **order)
+    assert len({item["text"] for item in done.items}) == SIZE + 1
+
+
+def test_a_view_that_only_a_few_pages_have_text_for(serve, crawl):
+    translated = set(random.Random(3).sample(range(100), 25))
+
+    def app(visit):
+        if visit.path == "/":
+            return page("", [f"/doc/{n}" for n in range(100)])
+        is_own = visit.query and visit.number in translated
+        return page(prose(visit.target if is_own else visit.path, 8), [visit.path + "?lang=de"])
+
+    assert {f"/doc/{n}?lang=de" for n in translated} <= set(crawl(serve(app).url()).pages)
+
+
+@ORDERS
+def test_views_of_a_titled_page_are_parked_whichever_way_its_hash_is_spelled(serve, crawl, order):
+    names = prose("names", 13).replace(".", "").split()[:100]
+    hashes = {sha1(name.encode()).hexdigest(): name for name in names}
+
+    def app(visit):
+        if visit.path == "/":
+            return page("", [(f"/page?name={name}", name) for name in names])
+        if name := visit.query.get("name"):
+            whole = sha1(name.encode()).hexdigest()
+            views = [(f"/{view}/{whole[:n]}", view) for view in ("info", "raw") for n in (10, 40)]
+            return page(prose(name, 8), [*views, (f"/blame/{name}", "blame")])
+        last = visit.path.rpartition("/")[2]
+        name = next((name for whole, name in hashes.items() if whole.startswith(last)), last)
+        return page(f"<p>Stored as {secrets.token_hex(8)}</p>{prose(name, 8)}")
+
+    done = crawl(serve(app).url(), **order)
+    assert found(done, "/page") == 100
+    assert len(done.pages) < 400  # of 601
+
+
+@ORDERS
+@pytest.mark.parametrize(
+    "spell",
+    ["/calendar?year={:%Y}&month={:%m}", "/calendar/{:%Y}/{:%m}", "/calendar/{:%Y}/{:%B}"],
+)
+def test_events_behind_empty_months_and_their_empty_days(serve, crawl, order, spell):
+    months = [date(2020 + n // 12, n % 12 + 1, 1) for n in range(-200, 200)]
+    at_month = {spell.format(month, month): at for at, month in enumerate(months)}
+    busy = {200, 202, 208, 222, 197, 187}
+
+    def app(visit):
+        if visit.path == "/" or visit.path.startswith("/event/"):
+            return page(prose(visit.path), [spell.format(months[200], months[200])])
+        if (at := at_month.get(visit.target)) is None:
+            return page("A quiet day")
+        day = "&day={}" if visit.query else "/{:02}"
+        links = [(visit.target + day.format(n), n) for n in range(1, 29)]
+        links += [(f"/event/{at}", prose(-at, 1))] * (at in busy)
+        return page("", [*links, *(spell.format(m, m) for m in months[at - 1 : at + 2 : 2])])
+
+    site = serve(app)
+    assert found(crawl(site.url(), **order), "/event/") == len(busy)
+    assert len(site.visits) <= 200
 
 
 REAL = 40
@@ -197,7 +309,10 @@ def endless_pages(visit):
     at = min(int(visit.query.get("page", 1)), REAL // 10)
     links = [(f"/item/{n}", prose(-n, 1)) for n in range(at * 10 - 10, at * 10)]
     after = int(visit.query.get("page", 1)) + 1
-    return page(f"Page {after - 1}", [*links, f"/trap?page={after}"])
+    return page(
+        f"Page {after - 1}. Rows {after * 10 - 19} to {after * 10 - 10}",
+        [*links, f"/trap?page={after}"],
+    )
 
 
 def facets(visit):
@@ -214,6 +329,15 @@ def soft_404(visit):
     fresh = ["".join(random.choices("abcdefghijklmnopqrstuvwxyz", k=9)) for _ in range(3)]
     links = [(f"/{fresh[0]}", fresh[0]), f"/{fresh[1]}/{fresh[2]}", f"/x/{secrets.token_hex(5)}"]
     return page(f"Sorry, {visit.path} was not found", links)
+
+
+def soft_404_with_titles(visit):
+    if visit.path == "/trap":
+        return soft_404(visit)
+    fresh = [prose(secrets.token_hex(4), 1).split()[:2] for _ in range(4)]
+    links = [("/trap/" + "-".join(words), " ".join(words)) for words in fresh]
+    links += [f"/go?{fresh[0][0]}=1"]
+    return page(f"We could not find that. Request ID: {secrets.token_urlsafe(9)}", links)
 
 
 def empty_calendar(visit):
@@ -233,7 +357,9 @@ def trapped(trap):
 
 
 @ORDERS
-@pytest.mark.parametrize("trap", [endless_pages, facets, soft_404, empty_calendar])
+@pytest.mark.parametrize(
+    "trap", [endless_pages, facets, soft_404, soft_404_with_titles, empty_calendar]
+)
 def test_traps_that_only_content_shows(serve, crawl, trap, order):
     site = serve(trapped(trap))
     done = crawl(site.url(), "WithErrback", **order)
@@ -308,6 +434,7 @@ def test_a_redirect_is_not_lost_behind_a_parked_twin(serve, crawl):
         ({"meta": {"title": "x", "smart_dedup": True}}, True),
         ({"method": "POST"}, False),
         ({"cb_kwargs": {"item": {}}}, False),
+        ({"meta": {"product_id": 7}}, False),
         ({"meta": {"title": "half an item"}}, False),
         ({"meta": {"smart_dedup": False}}, False),
     ],

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from zlib import crc32
+
 from .._bounded import Bounded
 from .._urls.canonical import Url
 from .ledger import fact
@@ -12,6 +15,8 @@ from .survey import Survey
 
 _ANCHORS = 4  # clauses of a page by which its copies are known
 _LARGEST_FRAME = 1000
+_TITLED_ANCHORS = 8
+_TITLED, _FAMILY = 22, 23  # salts
 
 
 class Copies:
@@ -38,6 +43,34 @@ class Copies:
             if sum(fact(prefix + key) in facts for key in found.rare) >= enough:
                 return True
         return False
+
+    def _section(self, url: Url) -> int:
+        return crc32(self._survey.shape(url).section.encode(errors="replace")) & 15
+
+    def claim_as_titled(self, url: Url, found: Novelty) -> None:
+        """An anchor's fact holds four bits of the page's section, and four of its URL."""
+        owner = self._section(url) << 4 | crc32(url.text.encode(errors="replace")) & 15
+        for anchor in sorted(found.text or found.rare)[:_TITLED_ANCHORS]:
+            self._survey.ledger.learn(fact(anchor, _TITLED), owner)
+
+    def shows_a_titled_page(self, url: Url, found: Novelty) -> bool:
+        """Much of the text of one in another section, and not just one row of a listing."""
+        recall, section = self._survey.ledger.facts.get, self._section(url)
+        shared = Counter(recall(fact(key, _TITLED)) for key in found.rare)
+        return any(
+            n > 2 for owner, n in shared.items() if owner is not None and owner >> 4 != section
+        )
+
+    def repeats_its_family(self, url: Url, found: Novelty) -> bool:
+        """The URL with other numbers has shown this text: one file at two revisions."""
+        shape = self._survey.shape(url)
+        family = shape.family.encode(errors="replace")
+        names = (name for name in shape.names if name in shape.family.lower())
+        if b"#" not in family or all(map(self._survey.is_common, names)):
+            return False
+        anchors = sorted([*found.text, *found.rare])[:_ANCHORS]
+        new = sum(self._survey.ledger.learn_once(fact(family + key, _FAMILY)) for key in anchors)
+        return 2 * new < len(anchors)
 
     def discount_frame(self, url: Url, found: Novelty) -> None:
         """What the last such view of another subject also showed is its frame, not its text."""

@@ -23,6 +23,7 @@ CROWD_PATIENCE = 1  # adds several, on a site where that has seldom been worth i
 EARNED = 0.25  # patience that each good page adds
 CROWD = "crowd"  # the record of all links that add several parameters
 STRAYS = "(new names on dry pages)"  # and of all those
+RESPELLED = "(hashes at another length)"  # and of those
 _HEARINGS = "hearings"
 _HEARD_FROM = 8  # parked links of a kind that was never tried
 
@@ -51,10 +52,10 @@ class Judge:
         is_crowded = level > 1 and crowd.tried > LONG_PATIENCE + 2 * crowd.good
         patience = CROWD_PATIENCE if is_crowded else VIEW_PATIENCE if level else PATIENCE
         objection = self._barren(link, shape.tiers, patience)
-        if objection is None and is_barren(strays := survey.record(link, STRAYS), LONG_PATIENCE):
-            is_proven = survey.record(link, shape.own[0]).good > 1
-            if not is_proven and survey.is_stray(survey.sponsored(link)):
-                objection = Decision(PARK, "barren", link.callback + STRAYS, int(strays.streak))
+        respelled = shape.short and self._barren(link, [[f"{shape.own[0]} {RESPELLED}"]], PATIENCE)
+        if respelled and survey.is_respelled(link.url) and survey.verdict(link.url) is None:
+            return respelled
+        objection = objection or self._as_stray(link)
         if objection is None and level and may_defer:
             objection = self._doubt(link)
         if objection is None or survey.verdict(link.url) is not None:
@@ -68,6 +69,14 @@ class Judge:
             # /event/edit/3 says nothing about /event/3.
             return self._barren(link, [shape.own[:1]] if shape.ids else shape.tiers, LONG_PATIENCE)
         return objection
+
+    def _as_stray(self, link: Link) -> Decision | None:
+        """A kind that has been good has a record of its own for such links."""
+        survey = self._survey
+        own = survey.shape(link.url).own[0]
+        trait = f"{own} {STRAYS}" if survey.is_proven(link) else STRAYS
+        barren = self._barren(link, [[trait]], LONG_PATIENCE)
+        return barren if barren and survey.is_stray(survey.sponsored(link)) else None
 
     def _barren(self, link: Link, tiers: Sequence[Sequence[str]], patience: int) -> Decision | None:
         """The most specific tier with an opinion decides."""
@@ -132,14 +141,3 @@ class Judge:
                 self._ledger.step("probe", trait)
                 self._ledger.step("probe", _HEARINGS)
         return chosen
-
-    def may_try_again(self, link: Link) -> bool:
-        """For a link that met a wall: its kind is good again, or one probe may show that it is."""
-        trait = link.callback + self._survey.shape(link.url).own[0]
-        record, wall = self._ledger.record(trait), "wall " + trait
-        if record.good > 1 and record.good > self._ledger.notes.get(wall, 0):
-            return True
-        if self._ledger.record(wall).probes:
-            return False
-        self._ledger.step("probe", wall)
-        return True

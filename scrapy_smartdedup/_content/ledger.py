@@ -20,7 +20,7 @@ class Record(NamedTuple):
     """How the pages with one trait have turned out."""
 
     good: int = 0
-    streak: float = 0  # dry pages since the last good one
+    streak: float = 0  # dry pages since the last good one, less its credit
     tried: int = 0
     probes: int = 0
     spared: int = 0  # pages that are items' own, whether or not they had news
@@ -80,7 +80,9 @@ class Ledger:
             self.records.clear()
 
     def step(self, kind: str, name: str, value: Any = None) -> None:
-        """`good`, `dry` (by a weight), `spared` or `probe` on a trait's record; or `note`."""
+        """`good` (with a credit), `dry` (by a weight), `spared` or `probe` on a trait's record;
+        or `note`.
+        """
         self._apply(kind, name, value)
         if self._journalled:
             self._steps.append((kind, name, value))
@@ -95,7 +97,7 @@ class Ledger:
             return
         good, streak, tried, probes, spared = value if kind == "record" else self.record(name)
         if kind == "good":
-            good, streak, tried = good + 1, 0, tried + 1
+            good, streak, tried = good + 1, -(value or 0), tried + 1
         elif kind == "dry":
             streak, tried = streak + value, tried + 1
         elif kind == "probe":

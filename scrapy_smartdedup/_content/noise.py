@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from urllib.parse import unquote_plus
 
-from .reading import clauses_of
+from .reading import Page, clauses_of
 
 _MONTHS = "january february march april may june july august september october november december"
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday"
@@ -18,8 +18,16 @@ DATE_WORDS = frozenset(
         *"sept am pm utc gmt ago today yesterday tomorrow noon midnight 年月 年月日".split(),
     ]
 )
-_DATE = re.compile(rb"\d+:\d+:\d|(?<!\d)(?:(?:1[5-9]|2\d)\d\d:\d\d?|[0-2]?\d:[0-5]\d ?[ap]m)(?!\d)")
+_DATE = re.compile(
+    rb"\d+:\d+:\d|(?<![\d.])(?:(?:1[5-9]|2\d)\d\d(?::|\.\d\d?\.)\d\d?|[0-2]?\d[:.][0-5]\d ?[ap]m"
+    rb"|\d\d?\.\d\d?\.\d{4}|[0-3]\d\.[01]\d\.\d\d)(?![\d.])"
+)
 _YEAR = re.compile(rb"(?:19|20|21)\d\d").fullmatch
+_RANGE = re.compile(rb"(\d{1,9})[ :](\d{1,9})(?: |$)").match
+_PAGING = re.compile(rb"\b(?:pages?|offset|results?|no|nothing|empty)\b").search
+_MISSING = re.compile(
+    rb"not (?:be |been )?f[io]u?nd|n t (?:be )?f[io]u?nd|(?:not|n t|longer) exist|^no such"
+).search
 _COUNTER = re.compile(
     rb"visit|view|\bhits?\b|\breq|trace|\bray\b|generated|render|served|online|session|token|nonce"
     rb"|csrf|elapsed|took|time|clock|\bnow\b|count|cursor|next"
@@ -35,7 +43,7 @@ _WALL = re.compile(
 def echo_of(url: str) -> set[bytes]:
     """The words and numbers of a URL, as they would stand in a clause."""
     text = b" ".join(clauses_of(unquote_plus(url)))
-    words = {*text.split(), *text.replace(b":", b" ").split()}
+    words = {*text.split(), *text.replace(b":", b" ").replace(b".", b" ").split()}
     return words | {word.lstrip(b"0") for word in words}
 
 
@@ -49,9 +57,30 @@ def without(clause: bytes, echo: set[bytes]) -> bytes:
 
 def is_date(wording: bytes, reading: bytes) -> bool:
     """Also the bare days of a month's grid."""
-    if _DATE.search(reading) or not DATE_WORDS.isdisjoint(wording.rstrip(b":").split()):
-        return True
-    return len(wording.split()) <= 1 and bool(_YEAR(reading))
+    return bool(_DATE.search(reading)) or not DATE_WORDS.isdisjoint(wording.rstrip(b":").split())
+
+
+def is_year(reading: bytes) -> bool:
+    return bool(_YEAR(reading))
+
+
+def counts_pages_or_days(wording: bytes) -> bool:
+    return bool(_PAGING(wording)) or is_date(wording, b"")
+
+
+def is_range_of_page(reading: bytes, echo: set[bytes]) -> bool:
+    """ "41 to 50", where the URL has the page's number or its offset."""
+    if not (found := _RANGE(reading)):
+        return False
+    before, last = int(found[1]) - 1, int(found[2])
+    if (size := last - before) < 2 or before < 0 or before % size:
+        return False
+    return any(b"%d" % n in echo for n in (before, before // size, last // size))
+
+
+def says_missing(page: Page) -> bool:
+    """A "not found" page, whatever its status."""
+    return page.is_short and any(map(_MISSING, page.clauses))
 
 
 def is_id(reading: bytes) -> bool:

@@ -8,11 +8,16 @@ from urllib.parse import unquote, urljoin
 from .._urls.canonical import Url
 from . import noise
 from .ledger import Ledger, fact
-from .reading import PICTURE, Page, clauses_of, wording_of
+from .reading import PICTURE, Links, Page, clauses_of, wording_of
 from .tickers import Tickers
 
 RARE = 10  # a clause is a page's own text until this many equally plain pages have shown it
-_LABEL, _READING, _MEDIA = 1, 2, 3  # salts: a title that was a label is new as a heading
+_LABEL, _READING, _MEDIA, _QUANTITY = (
+    1,
+    2,
+    3,
+    5,
+)  # salts: a title that was a label is new as a heading
 
 
 @dataclass
@@ -26,6 +31,9 @@ class Novelty:
     rare: set[bytes] = field(default_factory=set)  # facts of old clauses that few pages have shown
     own_words: int = 0  # in the rare clauses that no plainer page has shown
     old_rows: int = 0  # numbers in lists and tables that were known
+    own_numbers: int = 0  # that only echo the URL, and do not count pages or days
+    figures: list[bytes] = field(default_factory=list)  # all numbers that could have been news
+    says_missing: bool = False
 
     @property
     def news(self) -> int:
@@ -41,31 +49,61 @@ def _word_count(clause: bytes) -> int:
     return clause.count(b" ") + 1 if clause.isascii() else max(len(clause) // 6, clause.count(b" "))
 
 
-def compare(ledger: Ledger, tickers: Tickers, url: Url, page: Page, level: int) -> Novelty:
-    """Also teaches the ledger. `level` is how many parameters only vary the page."""
+def compare(
+    ledger: Ledger, tickers: Tickers, url: Url, page: Page, level: int, labels: Links
+) -> Novelty:
+    """Also teaches the ledger. `level` is how many parameters only vary the page, and
+    `labels` are its links whose labels are new.
+    """
     found = Novelty()
     echo = noise.echo_of(url.target)
     _compare_text(ledger, page, echo, min(level, 15), found)
-    _compare_labels(ledger, url, page, echo, found)
+    _compare_labels(ledger, url, labels, echo, found)
     for wording, readings in page.numbers.items():
-        if tickers.ticks(wording):
-            continue
-        is_news = tickers.can_be_news(wording, readings, level)
-        core = noise.without(wording.rstrip(b":"), echo)
-        for reading in readings:
-            if wording[:1] != PICTURE and not noise.without(reading, echo):
-                continue
-            if not _is_new(ledger, core + reading, _READING):
-                found.old_rows += len(readings) > 2
-            elif not noise.is_date(wording, reading):
-                if is_news and not noise.is_id(reading):
-                    found.details += 1
-                    found.counts += reading.isdigit() and len(reading) < 3 and int(reading) < 20
-                else:
-                    found.differences += 1
+        if not tickers.ticks(wording):
+            is_news = tickers.can_be_news(wording, readings, level)
+            _compare_numbers(ledger, wording, readings, echo, is_news, found)
     for address in page.media:
         found.details += _is_new(ledger, address, _MEDIA)
     return found
+
+
+def _compare_numbers(
+    ledger: Ledger,
+    wording: bytes,
+    readings: list[bytes],
+    echo: set[bytes],
+    is_news: bool,
+    found: Novelty,
+) -> None:
+    core = noise.without(wording.rstrip(b":"), echo)
+    for reading in readings:
+        if wording[:1] != PICTURE and not noise.without(reading, echo):
+            found.own_numbers += not noise.counts_pages_or_days(wording)
+            continue
+        is_date = noise.is_date(wording, reading) or _is_year(ledger, wording, reading)
+        is_figure = is_news and not (is_date or noise.is_id(reading))
+        if is_figure and noise.is_range_of_page(reading, echo):
+            continue
+        if is_figure:
+            found.figures.append(core + reading)
+        if not _is_new(ledger, core + reading, _READING):
+            found.old_rows += len(readings) > 2
+        elif is_figure:
+            found.details += 1
+            found.counts += reading.isdigit() and len(reading) < 3 and int(reading) < 20
+        else:
+            found.differences += not is_date
+
+
+def _is_year(ledger: Ledger, wording: bytes, reading: bytes) -> bool:
+    """After one word, which may be a month's name, unless that word has stood by other numbers."""
+    if len(reading) not in (3, 4) or b" " in wording:
+        return False
+    if noise.is_year(reading):
+        return fact(wording, _QUANTITY) not in ledger.facts
+    ledger.learn_once(fact(wording, _QUANTITY))
+    return False
 
 
 def _is_new(ledger: Ledger, data: bytes, salt: int) -> bool:
@@ -98,10 +136,10 @@ def _compare_text(ledger: Ledger, page: Page, echo: set[bytes], level: int, foun
                 ledger.learn(key, known + 1 if level == known >> 4 else once)
 
 
-def _compare_labels(ledger: Ledger, url: Url, page: Page, echo: set[bytes], found: Novelty) -> None:
-    for target, label in page.links:
-        if not label or not _is_new(ledger, label.encode(errors="replace"), _LABEL):
-            continue
+def _compare_labels(
+    ledger: Ledger, url: Url, labels: Links, echo: set[bytes], found: Novelty
+) -> None:
+    for target, label in labels:
         if _only_spells(label, target, url):
             continue
         for clause in clauses_of(label):

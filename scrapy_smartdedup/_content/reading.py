@@ -13,6 +13,8 @@ from typing import Any
 
 from lxml import etree
 
+Links = list[tuple[str, str]]  # target and label, as written
+
 MAX_BYTES = 5_000_000  # of one body; what is longer is not read, and so is never dry
 MAX_CLAUSES = 50_000
 MAX_LINKS = 20_000
@@ -26,14 +28,18 @@ _CACHE_BUSTER = re.compile(rb"(?<![^&])(?:(?:t|ts|_|r|rand|cb|nonce)=[^& ]*|\d{9
 _PASSWORD_FIELD = "\ue004"
 _WIDE_STOPS = re.compile("[。，、；：！？（）「」“”«»·•|…→←]")
 _STOPS = b',.;:!?|\t\r"()<>[]{}=&'
-_GAPS = bytes(b for b in range(128) if not chr(b).isalnum() and b not in _STOPS + b"\n\x01")
-_CUT = bytes.maketrans(_STOPS + _GAPS + b"\x01", b"\n" * len(_STOPS) + b" " * len(_GAPS) + b":")
+_GAPS = bytes(b for b in range(128) if not chr(b).isalnum() and b not in _STOPS + b"\n\x01\x02")
+_CUT = bytes.maketrans(_STOPS + _GAPS + b"\1\2", b"\n" * len(_STOPS) + b" " * len(_GAPS) + b":.")
 _JOINER = re.compile(rb"[-.,:/](?<=\d.)(?=\d)")  # inside a number, a date or a time
+_REQUEST_ID = re.compile(
+    r"(equest(?:[ _-]?[Ii][Dd])?\W{1,4})(?=[\w-]{1,63}[A-Z])([\w-]{8,64})", re.A
+)
 _UUID = re.compile(rb"-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-(?=[0-9a-f]{12})")
 _HAS_DIGIT = re.compile(rb"\d").search
 _CODE_WORD = re.compile(rb"[a-z]+\d{1,6}").fullmatch
 _IS_PROSE = re.compile(r"[^\x21-\x7e]").search
-_JSON_START = re.compile(r"[=(,]\s*(?=[\[{])|^\s*(?=[\[{])")
+_JSON_START = re.compile(r"[=(,]\s*(?=[\[{])|^\s*(?=[\[{])|JSON\.parse\((?=\")")
+_PHRASE = re.compile(r""": ?(["'])([^"'<>{}=\\\n ]{1,80} [^"'<>{}=\\\n]{1,2000})\1""")
 
 
 @dataclass
@@ -42,17 +48,31 @@ class Page:
 
     clauses: set[bytes] = field(default_factory=set)
     numbers: dict[bytes, list[bytes]] = field(default_factory=dict)  # by the wording around them
-    links: list[tuple[str, str]] = field(default_factory=list)  # target and label, as written
+    links: Links = field(default_factory=list)
     media: set[bytes] = field(default_factory=set)  # picture addresses, or a file's hash
     asks_password: bool = False
     is_cut_short: bool = False
+    is_data: bool = False  # the whole body is JSON
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.clauses) < 40
+
+
+def _as_id(found: re.Match[str]) -> str:
+    """One word with a digit in it, though chance may have given it dashes and no digit."""
+    return found[1] + re.sub("[_-]", "", found[2]).ljust(16, "0") + "0"
+
+
+def _joint(found: re.Match[bytes]) -> bytes:
+    return b"\2" if found[0] == b"." else b"\1"
 
 
 def clauses_of(text: str) -> list[bytes]:
-    text = text.lower()
+    text = _REQUEST_ID.sub(_as_id, text).lower()
     if not text.isascii():
         text = _WIDE_STOPS.sub("\n", text.replace("\u00a0", " "))
-    data = _JOINER.sub(b"\x01", _UUID.sub(b"0", text.encode(errors="replace"))).translate(_CUT)
+    data = _JOINER.sub(_joint, _UUID.sub(b"0", text.encode(errors="replace"))).translate(_CUT)
     return [b" ".join(words) for piece in data.split(b"\n") if (words := piece.split())]
 
 
@@ -66,8 +86,8 @@ def wording_of(clause: bytes) -> tuple[bytes, list[bytes]]:
         if word.isascii():
             (numbers if _HAS_DIGIT(word) else words).append(word)
         else:  # a script without spaces
-            words.append(re.sub(rb"\d[\d:]*", b"", word))
-            numbers += re.findall(rb"\d[\d:]*", word)
+            words.append(re.sub(rb"\d[\d:.]*", b"", word))
+            numbers += re.findall(rb"\d[\d:.]*", word)
     if len(numbers) > 2 and sum(1 for number in numbers if _CODE_WORD(number)) > 2:
         return clause, []  # part numbers or the like, in a row: text, not a reading
     return b" ".join(words), numbers
@@ -119,18 +139,22 @@ def _add_json(page: Page, data: Any) -> None:
 
 
 def _add_script(page: Page, script: str) -> None:
-    """Data in a script is content only where it is JSON: code is full of one-time tokens."""
+    """Code is full of one-time tokens, so only JSON counts, or else strings of several words."""
     decoder = json.JSONDecoder()
-    position = 0
+    position, has_json = 0, False
     for _ in range(8):
         if not (start := _JSON_START.search(script, position)):
-            return
+            break
         try:
             data, position = decoder.raw_decode(script, start.end())
+            data = json.loads(data) if isinstance(data, str) else data
         except (ValueError, RecursionError):
             position = start.end() + 1
         else:
+            has_json |= bool(data)
             _add_json(page, data)
+    if not has_json:
+        _add_text(page, "\n".join(phrase for _, phrase in _PHRASE.findall(script)))
 
 
 @cache
@@ -176,6 +200,7 @@ def read_text(text: str) -> Page:
     if data is None:
         _add_text(page, text)
     else:
+        page.is_data = True
         _add_json(page, data)
     return page
 

@@ -40,7 +40,8 @@ class Repeats:
         if status >= 300:
             return f"{status} {url.path if status < 400 else ''}", None
         section = self._survey.shape(url).family.split("/")[1].partition("&")[0]
-        kind = "&".join([section, *(name for name, _ in url.pairs[:12])])
+        # An API's first page has no cursor, and is no other kind of page for that.
+        kind = "&".join([section, *(name for name, _ in url.pairs[:12] if not page.is_data)])
         has_changed = self.tickers.watch(page, kind, noise.echo_of(url.target))
         notes = self._ledger.notes
         # The first pages were read before their clocks were known.

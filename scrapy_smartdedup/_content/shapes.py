@@ -11,11 +11,13 @@ from typing import NamedTuple
 from urllib.parse import unquote_plus
 
 from .._urls.canonical import Pairs, Url
-from .._urls.dates import DATE, dates_in, undated
+from .._urls.dates import DATE, MONTH_NAME, dates_in, undated
 
 MAX_PARAMETERS = 12  # that give traits; a URL with more is judged by these
 NUMBER = r"(?<![0-9A-Za-z])(?=[a-f]*\d)[0-9a-f]{7,64}(?![0-9A-Za-z])|\d+"
 _NUMBER = re.compile(f"(%[0-9A-F]{{2}})|{NUMBER}")
+_HASH = re.compile(r"(?<![0-9A-Za-z])([0-9a-f]{7})[0-9a-f]{0,57}(?![0-9A-Za-z])")
+_MONTH = re.compile(rf"(?<![a-z]){MONTH_NAME}(?=[-/._]#)|(?<=#[-/._]){MONTH_NAME}(?![a-z-])", re.I)
 _HAS_WORD = re.compile(r"[^\W\d_]{2}").search
 _NUMERIC = re.compile(r"(?:[-#.,:+TZ]|%2B)*").fullmatch
 _NAME_BREAK = re.compile(r"[/:?&=]")
@@ -30,6 +32,7 @@ class Shape(NamedTuple):
     names: frozenset[str]
     ids: frozenset[str]  # numbers that are no dates
     date: tuple[str, ...]  # the dates in it, as written
+    short: str  # the URL with its hashes cut to seven digits, if it has any
 
     @property
     def traits(self) -> list[str]:
@@ -54,7 +57,10 @@ def shape_of(url: Url) -> Shape:
     slash = "/" if len(segments) > 1 and not segments[-1] else ""
     *folders, leaf = segments[:-1] if slash else segments
 
-    family = path + "".join(f"&{name}={value}" for name, value in worded if value)
+    plain = undated(url.target[:2000])
+    family = (_MONTH.sub("#", path) if DATE in plain else path) + "".join(
+        f"&{name}={value}" for name, value in worded if value
+    )
     exact = path + ("?" + "&".join(sorted(set(map("=".join, pairs)))) if pairs else "")
     folder = "".join(f"/{name}" for name in folders) + f"/*{slash}{keys}"
     spaces = [f"/**/{name.partition(':')[0]}:**{keys}" for name in segments if ":" in name[1:]]
@@ -78,7 +84,6 @@ def shape_of(url: Url) -> Shape:
     if not is_numbered or "#" not in path:
         own.append(path + keys if pairs else spaces[0] if spaces and not in_space else folder)
 
-    plain = undated(url.target[:2000])
     head, _, query = plain.partition("?")
     values = [head, *(part.partition("=")[2] for part in query.split("&"))]
     words = _NAME_BREAK.split(unquote_plus("/".join(values).replace(DATE, "/")).lower())
@@ -88,12 +93,13 @@ def shape_of(url: Url) -> Shape:
         tuple(dict.fromkeys(own)),
         path + keys if pairs and not is_slug else prefixes[-1] if prefixes else folder,
         family,
-        f"walk {family if DATE in plain else exact}",
+        f"walk {family + keys if DATE in plain else exact}",
         frozenset(word.replace(" ", "_") for word in words if _HAS_WORD(re.sub(NUMBER, "", word)))
         # A hash names one thing all over a site, in its short spelling and its long one.
         | {number[:7] for number in numbers if not number.isdigit()},
         frozenset(number for number in numbers if number.isdigit()),
         dates_in(url.target[:2000]) if DATE in plain else (),
+        _HASH.sub(r"\1", url.target) if any(not n.isdigit() for n in numbers) else "",
     )
 
 

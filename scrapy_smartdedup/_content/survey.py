@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
+from urllib.parse import unquote
 from zlib import crc32
 
 from .._urls.canonical import Url
@@ -20,7 +22,9 @@ SLIGHT = 253  # a view that adds a little to a known page
 NAMED = 252  # nothing new, but listed under a name or number of its own
 DRY = 251
 FAILED = 250  # an error, or a redirect to a known page
-_PAGE, _BARE, _NAME = 11, 12, 13  # salts
+_PAGE, _BARE, _NAME, _TITLED, _HASHED, _PATH = range(11, 17)  # salts
+# A name's fact holds these flags, and below them on how many pages it was fetched.
+_HAS_PAGE, _HAS_TITLE, _USES = 128, 64, 15
 
 
 def _fact(text: str, salt: int) -> bytes:
@@ -38,6 +42,10 @@ class Survey:
     def record(self, link: Link, trait: str) -> Record:
         return self.ledger.record(link.callback + trait)
 
+    def is_proven(self, link: Link) -> bool:
+        """Pages just like it have been good."""
+        return self.record(link, self.shape(link.url).own[0]).good >= 2
+
     def verdict(self, url: Url) -> int | None:
         return self.ledger.facts.get(_fact(url.text, _PAGE))
 
@@ -47,21 +55,56 @@ class Survey:
     def has_answered(self, url: Url) -> bool:
         return self.verdict(url) not in (None, FAILED)
 
-    def _is_good(self, parent: Url) -> bool:
+    def is_good(self, parent: Url | None) -> bool:
         """A page that another site or worker has judged gets the benefit of the doubt."""
-        verdict = self.verdict(parent)
+        verdict = self.verdict(parent) if parent else None
         return verdict is None or verdict >= SLIGHT
 
     def found(self, url: Url) -> None:
         if not url.pairs:
             self.ledger.learn_once(_fact(url.text, _BARE))
 
-    def has_own_page(self, name: str) -> bool:
-        return self.ledger.facts.get(_fact(name, _NAME)) == 1
+    def entitle(self, url: Url, *, is_named_by_query: bool) -> None:
+        if self.ledger.facts.get(key := _fact(url.text, _TITLED)) not in (is_named_by_query, True):
+            self.ledger.learn(key, is_named_by_query)
 
-    def fetched(self, url: Url, names: list[str], *, is_own_page: bool) -> None:
-        for name in names:
-            self.ledger.learn(_fact(name, _NAME), is_own_page)
+    def is_titled(self, url: Url) -> bool:
+        """Some page links to it by a title, and not by a label that many links have."""
+        return _fact(url.text, _TITLED) in self.ledger.facts
+
+    def _name(self, name: str) -> int:
+        return self.ledger.facts.get(_fact(name, _NAME)) or 0
+
+    def has_own_page(self, name: str) -> bool:
+        return bool(self._name(name) & _HAS_PAGE)
+
+    def is_common(self, name: str) -> bool:
+        return self._name(name) & _USES == _USES
+
+    def names_a_titled_page(self, url: Url) -> bool:
+        """Each name in it that is not common is the name of a titled page that was fetched."""
+        rare = [known for known in map(self._name, self.shape(url).names) if known & _USES < _USES]
+        return bool(rare) and all(known & _HAS_TITLE for known in rare)
+
+    def is_respelled(self, url: Url) -> bool:
+        """It was fetched with a longer or shorter spelling of the hashes in it."""
+        short = self.shape(url).short
+        length = self.ledger.facts.get(_fact(short, _HASHED)) if short else None
+        return length not in (None, len(url.target) % 256)
+
+    def fetched(self, url: Url, *, is_own_page: bool, is_titled: bool) -> None:
+        shape = self.shape(url)
+        for name in shape.names:
+            known = self._name(name)
+            flags = _HAS_PAGE * (is_own_page and not known) | _HAS_TITLE * is_titled
+            if known & _USES < _USES:
+                self.ledger.learn(_fact(name, _NAME), known + 1 | flags)
+        if shape.short and _fact(shape.short, _HASHED) not in self.ledger.facts:
+            self.ledger.learn(_fact(shape.short, _HASHED), len(url.target) % 256)
+        if shape.date and days_of(shape.walk) not in self.ledger.notes:
+            self._note_stride(shape)
+        if url.pairs:
+            self.ledger.learn_once(_fact(url.origin + url.path, _PATH))
         for name, _ in url.pairs[:MAX_PARAMETERS]:
             paths, path = (
                 self.ledger.notes.get("?" + name[:200], []),
@@ -70,12 +113,39 @@ class Survey:
             if len(paths) < SPREAD and path not in paths:
                 self.ledger.step("note", "?" + name[:200], [*paths, path])
 
+    def _note_stride(self, shape: Shape) -> None:
+        """Dates that differ in a number above twelve, the year aside, go by days or weeks."""
+        late = sorted(
+            {n for n in re.findall(r"\d+", " ".join(shape.date)) if len(n) == 2 and n > "12"}
+        )
+        first = self.ledger.notes.get(name := "first " + shape.walk)
+        if first is None:
+            self.ledger.step("note", name, late)
+        elif first != late:
+            self.ledger.step("note", days_of(shape.walk), True)
+
     def level(self, url: Url) -> int:
         """How many parameters vary the page. One picks it, unless its bare path is a page too."""
         if not url.pairs:
             return 0
-        is_variant = _fact(url.origin + url.path, _BARE) in self.ledger.facts
-        return len(url.pairs) - 1 + (is_variant or self._only_varies(url))
+        facts = self.ledger.facts
+        if len(url.pairs) <= 2 and facts.get(_fact(url.text, _TITLED)):
+            return max(sum(1 for _, value in url.pairs if value) - 1, 0)
+        is_variant = _fact(url.origin + url.path, _BARE) in facts
+        only_varies = not is_variant and self._only_varies(url)
+        if only_varies and self._is_first_of_its_path(url):
+            return 0
+        return len(url.pairs) - 1 + (is_variant or only_varies)
+
+    def _is_first_of_its_path(self, url: Url) -> bool:
+        """As `/job/12?from=list` is, where nothing links to `/job/12`."""
+        if _fact(url.origin + url.path, _PATH) in self.ledger.facts:
+            return False
+        shape, path = self.shape(url), unquote(url.path).lower().replace(" ", "_")
+        if shape.short and not shape.short.endswith(url.target[len(url.path) :]):
+            return False  # a hash in the query picks a revision
+        numbers = (number for number in shape.ids if f"/{number}" in path)
+        return any(name in path for name in (*self.fresh_names(url), *numbers))
 
     def _only_varies(self, url: Url) -> bool:
         """Each of its parameters is at home on many paths, so none of them picks a page."""
@@ -90,19 +160,23 @@ class Survey:
         """A good page, or a step of a listing, gave it a name or a number of its own."""
         if link.parent is None:
             return True
-        if len(link.url.pairs) > 3 or self._only_varies(link.url):
+        if (len(link.url.pairs) > 3 or self._only_varies(link.url)) and self.level(link.url):
             return False
-        is_good = self._is_good(link.parent)
+        is_good = self.is_good(link.parent)
         if not is_good and (self.verdict(link.parent) or 0) >= GAP:
             return False
         mine, theirs = self.shape(link.url), self.shape(link.parent)
         if mine.family != theirs.family and 0 < len(mine.ids - theirs.ids) <= 2:
             return True
-        return is_good and bool(self.fresh_names(link.url))
+        return (is_good or mine.section != theirs.section) and bool(self.fresh_names(link.url))
 
     def is_stray(self, link: Link) -> bool:
         """A dry page made up a name for it, as "not found" pages with random links do."""
-        return bool(link.parent and not self._is_good(link.parent) and self.fresh_names(link.url))
+        if link.parent is None or self.is_good(link.parent):
+            return False
+        names = (name for name, _ in link.url.pairs[:MAX_PARAMETERS])
+        is_unheard_of = any("?" + name[:200] not in self.ledger.notes for name in names)
+        return (is_unheard_of or bool(self.fresh_names(link.url))) and not self.is_listed(link)
 
     def steps(self, link: Link) -> int | None:
         """Empty steps behind this link, if it continues a walk that began at a good page."""
@@ -122,17 +196,24 @@ class Survey:
         if steps is None or steps >= GAP or link.parent is None:
             return False
         before, walk = self.shape(link.parent), self.record(link, shape.walk)
-        if shape.family != before.family:
+        # From a month to one of its days is no step along either.
+        if shape.family != before.family or (before.date and len(before.date) < len(shape.date)):
             return False
+        notes = self.ledger.notes
+        proven = notes.get(calendar_of(link.url))
+        is_monthly = days_of(shape.walk) not in notes
+        has_months = proven and days_of(proven) not in notes
+        if walk.good >= 2 and shape.date:
+            return walk.streak < (3 * GAP if is_monthly else GAP / 2 if has_months else 2 * GAP)
         if walk.good >= 2:
-            is_monthly = shape.date and days_of(shape) not in self.ledger.notes
-            return walk.streak < (3 * GAP if is_monthly else 2 * GAP if shape.date else GAP + 10)
+            return walk.streak < GAP + 10
         # What its parameters did on other paths says nothing about this one.
         if steps == 0 and self.record(link, shape.section).tried < 2:
             return True
         # A calendar may be empty from the start. Its other views need no such allowance.
-        is_proven = self.ledger.notes.get(calendar_of(link.url))
-        return shape.date != before.date and walk.streak < 2 * GAP and not is_proven
+        is_step = shape.date != before.date and _clocks(shape) == _clocks(before)
+        is_needed = not proven or (is_monthly and not has_months)
+        return is_step and is_needed and walk.streak < 2 * GAP
 
     def sponsored(self, link: Link) -> Link:
         """The link under the best parent that it has turned up on."""
@@ -151,14 +232,20 @@ class Survey:
         name = "@" + link.url.text
         if link.parent is None or name in self.ledger.notes:
             return
-        if self._is_good(link.parent) and (self.is_listed(link) or self.steps(link) == 0):
+        if self.is_good(link.parent) and (self.is_listed(link) or self.steps(link) == 0):
             self.ledger.step("note", name, link.parent.text)
 
 
-def days_of(shape: Shape) -> str:
+def _clocks(shape: Shape) -> list[str]:
+    """A calendar steps by whole days. A moment that moves is a cursor, and has no gaps."""
+    return [date.partition(":")[2] for date in shape.date]
+
+
+def days_of(walk: str) -> str:
     """The note that a family of dates steps by days or weeks."""
-    return "days " + shape.family
+    return "days " + walk
 
 
 def calendar_of(url: Url) -> str:
+    """The note that names a walk which has proved good on this calendar: by months, if any has."""
     return "calendar " + url.path.split("/")[1]

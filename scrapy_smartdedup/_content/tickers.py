@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from zlib import crc32
 
 from . import noise
@@ -49,7 +50,8 @@ class Tickers:
             if (mark := crc32(kind.encode(errors="replace")) >> 16) not in kinds:
                 kinds = [*kinds, mark][:_SEVERAL]
             is_everywhere = first <= FIRST_PAGES and shown + 1 >= 0.6 * pages
-            ticks = is_everywhere and len(kinds) > 1 and ticked > 0.5 * shown
+            is_general = len(kinds) > 1 or _is_surely_noise(wording, readings[0])
+            ticks = is_everywhere and is_general and ticked > 0.5 * shown
             self._ledger.step("note", name, [kinds, shown + 1, ticked, first, reading])
             if ticks != self.ticks(wording):
                 self._ledger.step("note", "t" + name, ticks)
@@ -67,6 +69,18 @@ class Tickers:
             return False  # a bare number after a sentence numbers a line
         note = self._ledger.notes.get(self._name(wording))
         return level == 0 or note is None or len(note[0]) < _SEVERAL
+
+
+def _is_surely_noise(wording: bytes, reading: bytes) -> bool:
+    """A JSON field that is named like a counter, or holds the time of day."""
+    if wording[:1] != FIELD:
+        return False
+    is_now = (
+        len(reading) >= 10
+        and reading[:10].isdigit()
+        and abs(int(reading[:10]) - time.time()) < 3600
+    )
+    return is_now or noise.sounds_like_counter(wording)
 
 
 def _moves_like_a_ticker(wording: bytes, reading: bytes, last: str, echo: set[bytes]) -> bool:

@@ -6,6 +6,10 @@
   <xsl:output method="text" encoding="UTF-8"/>
 
   <xsl:template match="*">
+    <xsl:if test="@style">
+      <xsl:variable name="picture" select="substring-before(substring-after(@style, 'url('), ')')"/>
+      <xsl:if test="$picture"><xsl:value-of select="concat('&#xE003;', $picture, '&#xE002;')"/></xsl:if>
+    </xsl:if>
     <xsl:text>&#10;</xsl:text><xsl:apply-templates/><xsl:text>&#10;</xsl:text>
   </xsl:template>
 

@@ -60,7 +60,7 @@ def meaning(rule: str, figure: int | None = None) -> str:
 
 
 def _regex_for(site: str, pattern: str | None, example: str) -> str:
-    trait = re.sub(r"^(\[\S+\]|[A-Z]+) ", "", pattern or "").replace("{date}", "**")
+    trait = re.sub(r"^(\[\S+\]|[A-Z]+) | \(.*\)$", "", pattern or "").replace("{date}", "**")
     if trait.startswith("/") and len(trait) < 500 and trait.count("*") < 40:
         regex = Rule(site, "keep", "", _MARK.sub("*", trait)).regex()
         if re.search(regex, example):

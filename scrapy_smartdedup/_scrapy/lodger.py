@@ -47,6 +47,6 @@ class Lodger:
                         self._returning = request
                         running.crawl(request)
                         self._queues.finish(entry)
-        if self._returning or self._runtime.is_down or self._runtime.failure:
+        if self._returning or self._parking.wait or self._runtime.is_down or self._runtime.failure:
             self._returning = None
             raise DontCloseSpider

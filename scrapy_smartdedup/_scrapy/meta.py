@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 from scrapy.http.request import NO_CALLBACK
@@ -15,22 +16,14 @@ REPEATS = "smart_dedup_repeats"
 NOTE = "_smart_dedup"  # plain JSON values, replaced and never changed: copies of a request share it
 
 # Keys by which Scrapy and its plugins are steered. Any other may hold part of an item.
-_TECHNICAL = (
-    *(
-        "_",
-        "allow_",
-        "autothrottle",
-        "bindaddress",
-        "cache",
-        "cookie",
-        "depth",
-        "dont_",
-        "download_",
-    ),
-    *("ftp_", "give_up_", "handle_", "http_", "impersonate", "is_start_request", "link_text"),
-    *("max_retry", "playwright", "priority_adjust", "proxy", "redirect_", "referrer_", "retry_"),
-    *("rule", "smart_dedup", "splash", "verbatim_url", "zyte_"),
+_TECHNICAL = tuple(
+    """_ allow_ autothrottle bindaddress cache cookie depth dont_ download_ ftp_ give_up_ handle_
+    http_ impersonate is_start_request link_text max_retry playwright priority_adjust proxy
+    redirect_ referrer_ retry_ rule smart_dedup splash verbatim_url zyte_""".split()
 )
+_IS_COUNTER = re.compile(
+    r"(?:\w+_)?(?:hops?|page|level|depth|step|tries|retries|attempts?)"
+).fullmatch
 _EMPTY: dict[str, Any] = {}
 
 
@@ -88,6 +81,8 @@ def item_part_in(request: Request) -> str | None:
     for name in request.cb_kwargs:
         return f"cb_kwargs[{name!r}]"
     for key, value in request.meta.items():
-        if not (str(key).startswith(_TECHNICAL) or value is None or isinstance(value, int)):
+        if str(key).startswith(_TECHNICAL) or value is None or isinstance(value, bool):
+            continue
+        if not (isinstance(value, int) and _IS_COUNTER(str(key))):
             return f"meta[{key!r}]"
     return None

@@ -107,9 +107,9 @@ class Pages:
             news = 0 if self._by_items else outcome.news
             annotate(request, news=news)
             runtime.herald.fetched(request, outcome.verdict, pattern, news)
-        if outcome.may_be_wall and self._parking.evidence:
-            wall = final.path if redirects_of(request) else outcome.fingerprint
-            self._meet_wall(request, (link.url.netloc, wall))
+        if outcome.wall and self._parking.evidence:
+            wall = final.path if redirects_of(request) else outcome.wall
+            self._meet_wall(request, link, wall, is_step=outcome.is_step)
         return outcome
 
     def _flag(self, response: Response, request: Request, first: str) -> None:
@@ -120,21 +120,28 @@ class Pages:
         if may_withhold and runtime.herald.skip(request, Decision(DROP, "repeat", first)):
             response.request = request.replace(callback=_withheld)
 
-    def _meet_wall(self, request: Request, wall: tuple[str, str]) -> None:
-        """One such page may be the site's real login page. Two equal ones are a wall."""
-        if note_of(request).get("met_wall") or not self._parking.may_park(request):
+    def _meet_wall(self, request: Request, link: Link, mark: str, *, is_step: bool) -> None:
+        """One such page may be the site's real login page, unless it breaks a walk. Two equal
+        ones are a wall.
+        """
+        assert self._runtime.evidence
+        is_probed = self._runtime.evidence.of(link.url).pupil.walls.is_probed
+        if (note_of(request).get("met_wall") and not is_probed) or not self._parking.may_park(
+            request
+        ):
             return
+        wall = link.url.netloc, mark
         meta = {key: value for key, value in request.meta.items() if key not in _REDIRECT_KEYS}
         meta[NOTE] = {**note_of(request), "met_wall": True, "inherited": 0}
         hops = redirects_of(request)
         again = request.replace(url=hops[0] if hops else request.url, meta=meta)
         again.headers.pop(b"Cookie", None)
-        if wall not in self._walls:
+        if wall not in self._walls and not is_step:
             self._walls.put(wall, again)
             return
-        for one in filter(None, (self._walls[wall], again)):
+        for one in filter(None, (self._walls.get(wall), again)):
             self._parking.park_again(one)
-        self._walls[wall] = None
+        self._walls.put(wall, None)
 
     def redirected(self, request: Request, *, is_followed: bool) -> None:
         """A redirect has come back as `request`. If it leads nowhere new, its origin was dry."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -57,6 +58,7 @@ class Parking:
         is_on = runtime.config.mode == "adaptive" and runtime.has_dupefilter
         self.evidence = runtime.evidence if is_on else None
         self._looks: dict[str, _Look] = {}
+        self.wait = 0.0  # seconds after the last look, when a wall is due for another try
 
     def link_of(self, request: Request, url: str | None = None) -> Link:
         parse, parent = self._runtime.parse, parent_of(request)
@@ -109,7 +111,7 @@ class Parking:
     def reconsider(self, hosts: set[str] | None = None) -> list[Lane]:
         """Queue what is no longer barren, or else some probes. Returns the lanes that gained."""
         gained: set[Lane] = set()
-        busy = set()
+        busy, self.wait = set(), 0
         for name, size in sorted(self._queues.lanes(PARKED).items(), reverse=True):
             site = Lane.parse(name).host
             is_due = hosts is None or self._runtime.parse(f"http://{site}/").host in hosts
@@ -147,14 +149,12 @@ class Parking:
     def _probe(self, look: _Look) -> list[Lane]:
         if not (evidence := self.evidence):
             return []
-        chosen = {
-            *evidence.probes([(one.link, one.why) for one in look.sample], look.stride),
-            *(
-                at
-                for at, one in enumerate(look.sample)
-                if one.why is WALL and evidence.of(one.link.url).judge.may_try_again(one.link)
-            ),
-        }
+        chosen = {*evidence.probes([(one.link, one.why) for one in look.sample], look.stride)}
+        if walled := [at for at, one in enumerate(look.sample) if one.why is WALL]:
+            links = [look.sample[at].link for at in walled]
+            again, wait = evidence.of(links[0].url).pupil.walls.to_try(links, time.monotonic())
+            chosen.update(walled[at] for at in again)
+            self.wait = min(self.wait or wait, wait or self.wait)
         gained = [
             self._release(look.sample[at].entry, look.sample[at].label, PROBE) for at in chosen
         ]

@@ -212,6 +212,9 @@ class Scheduler(BaseScheduler):
             runtime.save()
             if self._open_lanes(self._parking.reconsider()):
                 return True
+            if self._parking.wait:
+                self._wake_at(time.monotonic() + self._parking.wait)
+                return True
             # Another worker may have released some while we looked.
             return not runtime.store.frontier.is_idle()
         except StoreError as error:

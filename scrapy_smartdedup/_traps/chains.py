@@ -115,13 +115,15 @@ def _next_counts(page: Page) -> Iterator[bytes]:
             yield fact(b"%s %d" % (wording, int(reading) + rise))
 
 
+def _is_date(wording: bytes, reading: bytes) -> bool:
+    """The name of a month in another language is known by the year beside it."""
+    return noise.is_date(wording, reading) or (b" " not in wording and noise.is_year(reading))
+
+
 def _statements(url: Url, page: Page, rule: str) -> Iterator[tuple[bytes, ...]]:
     """Each thing that the page says, in its spellings with and without echoes of the URL."""
     echo = noise.echo_of(url.target)
-    # The name of a month in another language is known by the year beside it.
-    texts = {
-        c for c in page.clauses if not any(noise.is_date(c, n) for n in page.numbers.get(c, ()))
-    }
+    texts = {c for c in page.clauses if not any(_is_date(c, n) for n in page.numbers.get(c, ()))}
     texts |= {clause for clause in page.clauses if clause.count(b" ") > 2}
     for target, label in page.links:
         try:
@@ -139,7 +141,7 @@ def _statements(url: Url, page: Page, rule: str) -> Iterator[tuple[bytes, ...]]:
         if not (len(readings) == 1 and noise.sounds_like_counter(wording)):
             for reading in readings:
                 is_day = wording.endswith(b":") and len(readings) > 6 and len(reading) <= 2
-                if not (is_day or noise.is_date(wording, reading) or noise.is_id(reading)):
+                if not (is_day or _is_date(wording, reading) or noise.is_id(reading)):
                     texts.add(wording + b" " + reading)
     for text in texts | page.media:
         if core := text if text in page.media else noise.without(text, echo):

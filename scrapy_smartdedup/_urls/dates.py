@@ -6,14 +6,14 @@ import re
 
 _YEAR = r"(?:1[5-9]|2\d)\d\d"
 _MONTH = r"(?:1[0-2]|0?[1-9])"
-_MONTH_NAME = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+MONTH_NAME = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])"
 _TIME = r"(?:[T+]\d\d?:\d\d(?::\d\d)?(?:Z|(?:%2B|[+-])\d\d:?\d\d)?)?"
 _DATE = re.compile(
     rf"""(?<![0-9])(?:
-        {_YEAR}[-/._](?:{_MONTH}|{_MONTH_NAME})(?:[-/._]{_DAY}{_TIME})?
+        {_YEAR}[-/._](?:{_MONTH}|{MONTH_NAME})(?:[-/._]{_DAY}{_TIME})?
       | {_YEAR}[-/]?w(?:eek)?/?\d\d?
-      | (?:{_DAY}[-/.])?(?:{_DAY}|{_MONTH_NAME})[-/.]{_YEAR}
+      | (?:{_DAY}[-/.])?(?:{_DAY}|{MONTH_NAME})[-/.]{_YEAR}
       | (?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])?
     )(?![0-9])
     | (?<=[?&])[\w%-]{{0,20}}?(?:year|month|week|day|date)=-?\d{{1,13}}(?![\w./-])

@@ -1,0 +1,187 @@
+"""Reach a verdict on a page. `docs/adaptive.md` says what each one means."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+from urllib.parse import unquote_plus
+
+from .._urls.canonical import Url
+from . import noise
+from .copies import Copies
+from .ledger import fact
+from .links import Link
+from .novelty import Novelty, compare
+from .reading import Page
+from .survey import DISTINCT, DRY, FRUITFUL, NAMED, SLIGHT, Survey, days_of
+from .tickers import Tickers
+from .titles import Titles
+
+PARAGRAPH = 50  # new words that are never slight
+_LIST = 3  # and new link labels
+_OWN_WORDS = 4  # of rare text, that make a plain page worth having though it is not the first
+_CAPTION = 5  # new words that a copy of a known page may put around it
+_LONGEST_COUNT = 1000  # pages in a chain that say nothing but their own number
+_COMBINATION = 24  # a salt
+
+
+class Standing(NamedTuple):
+    """What was known of a link before its page was read."""
+
+    link: Link
+    level: int
+    names: list[str]  # that no fetched URL had
+    is_listed: bool
+    is_titled: bool
+    is_stray: bool
+    is_respelled: bool
+
+    @classmethod
+    def of(cls, link: Link, survey: Survey) -> Standing:
+        url = link.url
+        return cls(
+            link,
+            survey.level(url),
+            survey.fresh_names(url),
+            survey.is_listed(link),
+            survey.is_titled(url),
+            survey.is_stray(link),
+            survey.is_respelled(url),
+        )
+
+
+class Examiner:
+    def __init__(self, survey: Survey, tickers: Tickers) -> None:
+        self._survey = survey
+        self._ledger = survey.ledger
+        self._tickers = tickers
+        self._titles = Titles(survey)
+        self.copies = Copies(survey)
+
+    def examine(
+        self, known: Standing, final: Url, page: Page, *, is_repeat: bool
+    ) -> tuple[int, Novelty]:
+        """Also teaches the ledger what the page said, and which names it stands for."""
+        link, url = known.link, known.link.url
+        labels = self._titles.read(final, page)
+        found = compare(self._ledger, self._tickers, final, page, known.level, labels)
+        is_combination = self._is_new_combination(known, page, found)
+        found.details += is_combination and not found.news
+        if known.level:
+            self.copies.discount_frame(url, found)
+        found.says_missing = not found.details and noise.says_missing(page)
+        is_data = is_combination and page.is_data
+        verdict = FRUITFUL if is_data else self._verdict(known, found, is_repeat)
+
+        is_titled = known.is_titled and verdict in (FRUITFUL, DISTINCT) and link.parent is not None
+        is_own_page = known.level == 0 and found.words >= PARAGRAPH
+        self._survey.fetched(url, is_own_page=is_own_page, is_titled=is_titled)
+        self.copies.claim(url, known.names, found)
+        if is_titled:
+            self.copies.claim_as_titled(url, found)
+        return verdict, found
+
+    def _is_new_combination(self, known: Standing, page: Page, found: Novelty) -> bool:
+        """In a series, known numbers in a new combination are news. Under filters they are not."""
+        link, survey = known.link, self._survey
+        if len(found.figures) < 2:
+            return False
+        if page.is_data:
+            is_series = known.level <= 1 or bool(known.names) or survey.may_walk(link)
+        else:
+            is_series = len(link.url.pairs) <= 1 and survey.steps(link) is not None
+        figures = found.figures if page.is_data else sorted(found.figures)
+        return is_series and self._ledger.learn_once(fact(b"\0".join(figures), _COMBINATION))
+
+    def _verdict(self, known: Standing, found: Novelty, is_repeat: bool) -> int:
+        link, level = known.link, known.level
+        if link.parent is None:
+            return FRUITFUL if found.news else NAMED if level else DISTINCT
+        is_another_view = level == 0 and self._is_another_view(known, found)
+        if found.says_missing and not found.text:
+            return DRY  # whatever it suggests instead
+        if found.news:
+            return SLIGHT if is_another_view or self._is_slight(known, found) else FRUITFUL
+        if level == 0 and found.own_numbers and self._counts_on(link):
+            return NAMED
+        if is_repeat or is_another_view:
+            return DRY
+        # With nothing new, it may still be some item's own page.
+        if level == 0 and found.own_words >= _OWN_WORDS:
+            return DISTINCT
+        if level == 0 and known.names and self._is_item_of_a_listing(link):
+            return NAMED
+        if not known.is_listed or (level and self.copies.is_copy(link, found)):
+            return DRY
+        parameters = len(link.url.pairs)
+        has_substance = found.differences or (found.rare and parameters <= 2)
+        return NAMED if parameters <= 1 or level == 0 or has_substance else DRY
+
+    def _is_another_view(self, known: Standing, found: Novelty) -> bool:
+        """Whether a plain page is known not to be its subject's own."""
+        url, copies = known.link.url, self.copies
+        repeats_its_family = copies.repeats_its_family(url, found)
+        # A hash makes every view of a page look listed, and each view prints ids of its own.
+        if self._survey.shape(url).short and not known.is_titled:
+            is_bare = found.words <= _CAPTION and found.details + found.labels <= 1
+            if is_bare and copies.shows_a_titled_page(url, found):
+                return True
+        if found.news or known.is_listed:
+            return False
+        if repeats_its_family or known.is_titled:
+            return repeats_its_family
+        return self._survey.names_a_titled_page(url) or copies.shows_a_titled_page(url, found)
+
+    def _is_item_of_a_listing(self, link: Link) -> bool:
+        """Even of a dry one, as a filtered listing is."""
+        shape = self._survey.shape
+        is_apart = link.parent is not None and shape(link.parent).section != shape(link.url).section
+        return is_apart and self._survey.is_proven(link)
+
+    def _counts_on(self, link: Link) -> bool:
+        """The next in a chain whose pages have only ever differed in their own number."""
+        survey, shape = self._survey, self._survey.shape(link.url)
+        if link.parent is None or survey.steps(link) != 0 or shape.date:
+            return False
+        changed = [int(n[:18]) for n in shape.ids ^ survey.shape(link.parent).ids]
+        if len(changed) != 2 or abs(changed[0] - changed[1]) != 1:
+            return False
+        has_said_more = survey.record(link, shape.walk).good > 2
+        return not has_said_more and survey.record(link, shape.own[0]).good < _LONGEST_COUNT
+
+    def _is_slight(self, known: Standing, found: Novelty) -> bool:
+        """A view of a known page, such as its history, that adds little to it."""
+        survey, link, level = self._survey, known.link, known.level
+        total, squares = self._ledger.notes.get("words", (0, 0))
+        if level == 0:
+            words = min(found.words, 400)
+            self._ledger.step("note", "words", [total + words, squares + words * words])
+            # There are too few small numbers for them to keep a kind of page alive.
+            is_aside = not known.is_listed and survey.steps(link) is None
+            return is_aside and found.news == found.counts == 1 and not found.own_words
+        usual = squares / (total or 1)  # the size of the page that a word usually comes on
+        if found.labels >= _LIST or found.words >= min(usual / 3, PARAGRAPH) > 0:
+            return False
+        is_step = survey.may_walk(link)
+        if found.is_mostly_old:
+            return not (is_step and found.text)
+        shape = survey.shape(link.url)
+        if level > 1 and not (shape.ids or shape.date or found.words >= usual / 3):
+            values = (unquote_plus(value).lower().replace(" ", "_") for _, value in link.url.pairs)
+            if any(map(survey.has_own_page, values)):
+                return True  # figures about a page, such as its size
+        is_aside = bool(found.text) and not is_step and not (known.is_listed and level == 1)
+        return is_aside and found.words < usual / 3 and not known.names
+
+    def is_busy_month(self, link: Link, found: Novelty) -> bool:
+        """A month whose events were first read on a week's page is not an empty step: only
+        months are long enough to cross a gap of years.
+        """
+        survey, shape = self._survey, self._survey.shape(link.url)
+        if not (shape.date and link.parent):
+            return False
+        if shape.date == survey.shape(link.parent).date:
+            return False
+        if days_of(shape.walk) in self._ledger.notes:
+            return False
+        prefix = shape.walk.encode(errors="replace")
+        return sum(self._ledger.learn_once(fact(prefix + key)) for key in found.rare) > 0
