@@ -58,11 +58,20 @@ class UrlFilter:
 
     def decide(self, url: str, method: str = "GET", body: bytes = b"") -> Decision:
         """Never raises: what is no URL is dropped by the rule `invalid`."""
-        parsed, lists = self._url(url), self._lists
+        parsed, lists = self._parse(url), self._lists
+        if not parsed.host:
+            parsed = self._url(url)
         if lists.deny and (denial := lists.denial(url, parsed)):
             return denial
         if lists.allow and lists.allows(url):
             return NEW if self._seen.add(key_of(url, method, body)) else DUPLICATE
+        if (
+            self._patterns
+            and method == "GET"
+            and not body
+            and (repeat := self._patterns.repeat(parsed))
+        ):
+            return repeat
         if trap := trap_in(parsed, self._limits):
             return trap
         if not parsed.host:

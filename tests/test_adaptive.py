@@ -186,7 +186,7 @@ def with_spell(app, answer):
 
 def test_a_spell_of_503s(serve, crawl):
     site = serve(with_spell(catalogue(lambda n: page(prose(n))), lambda _: Reply("Busy", 503)))
-    assert found(crawl(site.url(), RETRY_TIMES=80)) == SIZE
+    assert found(crawl(site.url(), clean=False)) == SIZE
 
 
 @pytest.mark.parametrize(

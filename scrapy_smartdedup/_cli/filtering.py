@@ -6,9 +6,9 @@ import io
 import os
 import stat
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +63,7 @@ class _Source(io.RawIOBase):
         return len(data)
 
 
-def _lines(names: list[str]) -> Iterator[tuple[str, Iterator[tuple[int, str]]]]:
+def _streams(names: list[str]) -> Iterator[tuple[str, io.BufferedReader]]:
     with ExitStack() as stack:
         try:
             sizes = [None if name == "-" else Path(name).stat() for name in names]
@@ -84,12 +84,13 @@ def _lines(names: list[str]) -> Iterator[tuple[str, Iterator[tuple[int, str]]]]:
                 stream: io.BufferedReader = io.BufferedReader(
                     _Source(file.fileno(), progress), _CHUNK
                 )
-                yield "standard input" if name == "-" else name, _guarded(name, stream)
+                yield "standard input" if name == "-" else name, stream
 
 
-def _guarded(name: str, stream: io.BufferedReader) -> Iterator[tuple[int, str]]:
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
     try:
-        yield from numbered_lines(stream)
+        yield
     except BrokenPipeError:
         raise
     except READ_ERRORS as error:
@@ -101,26 +102,29 @@ def filter_urls(context: Context) -> None:
     decide, write = _filter_for(context).decide, sys.stdout.buffer.write
     wants_patterns = context.options.patterns
     patterns: Bounded[tuple[str, str], list[Any]] = Bounded(_PATTERNS)
-    dropped: Counter[str] = Counter()
-    kept = 0
-    for name, lines in _lines(context.options.files or ["-"]):
-        for number, line in lines:
-            url = line if line[0] == "h" else unquoted(line)
-            decision = decide(url)
-            if decision.action == KEEP:
-                kept += 1
-                if not wants_patterns:
-                    write(url.encode(errors="surrogateescape") + b"\n")
-            else:
-                dropped[decision.rule] += 1
-                if decision is INVALID and dropped[INVALID.rule] <= _REPORTED:
-                    print(f"{name}, line {number}, is no URL: {shown(line)[:80]}", file=sys.stderr)
-            if wants_patterns and decision.rule == "pattern":
-                key = (
-                    url.partition("://")[2].partition("/")[0].rpartition("@")[2],
-                    decision.pattern or "",
-                )
-                (patterns.get(key) or patterns.put(key, [0, url]))[0] += 1
+    dropped: defaultdict[str, int] = defaultdict(int)
+    kept, invalid = 0, INVALID.rule
+    for name, stream in _streams(context.options.files or ["-"]):
+        with _reading(name):
+            for number, line in numbered_lines(stream):
+                url = line if line[0] == "h" else unquoted(line)
+                action, rule, pattern, _ = decide(url)
+                if action == KEEP:
+                    kept += 1
+                    if not wants_patterns:
+                        write(url.encode(errors="surrogateescape") + b"\n")
+                else:
+                    dropped[rule] += 1
+                    if rule == invalid and dropped[rule] <= _REPORTED:
+                        print(
+                            f"{name}, line {number}, is no URL: {shown(line)[:80]}", file=sys.stderr
+                        )
+                if wants_patterns and rule == "pattern":
+                    key = (
+                        url.partition("://")[2].partition("/")[0].rpartition("@")[2],
+                        pattern or "",
+                    )
+                    (patterns.get(key) or patterns.put(key, [0, url]))[0] += 1
     if wants_patterns:
         rows = [
             {"count": count, "site": site, "pattern": pattern, "example": example}
@@ -130,6 +134,10 @@ def filter_urls(context: Context) -> None:
         ]
         context.show_table(rows, "No patterns were learned.")
     sys.stdout.flush()
+    _print_totals(kept, Counter(dropped))
+
+
+def _print_totals(kept: int, dropped: Counter[str]) -> None:
     why = ", ".join(f"{count} {rule}" for rule, count in dropped.most_common())
     totals = f"{kept + dropped.total()} read, {kept} kept, {dropped.total()} dropped"
     print(f"{totals} ({why})" if why else totals, file=sys.stderr)

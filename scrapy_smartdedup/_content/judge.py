@@ -40,8 +40,12 @@ class Judge:
     def rank(self, url: Url) -> int:
         """Lower goes first, so that the plain page is the one to bring the text."""
         survey = self._survey
-        is_known = not (survey.shape(url).ids or survey.fresh_names(url))
-        return 2 * min(survey.level(url), 8) + is_known
+        shape, level = survey.shape(url), survey.level(url)
+        is_known = not (shape.ids or survey.fresh_names(url))
+        may_be_own = level == 0 or (level == 1 and not (shape.short or survey.has_bare_page(url)))
+        if may_be_own and not is_known and survey.is_titled(url):
+            return 0
+        return 1 + 2 * min(level, 8) + is_known
 
     def objection(self, link: Link, *, may_defer: bool = False) -> Decision | None:
         survey = self._survey

@@ -71,11 +71,13 @@ class Pupil:
         survey, url, final = self._survey, link.url, final or link.url
         self._ledger.make_room()
         known = Standing.of(link := survey.sponsored(link), survey)
+        if by_items:  # a parent is dry until its links have been followed
+            known = known._replace(is_stray=False, is_respelled=False)
         self._ledger.forget("@" + url.text)
         mark, first = self._repeats.look_up(final, page, status)
         verdict, found = FAILED, Novelty()
         if status < 300:
-            verdict, found = self._examiner.examine(known, final, page, is_repeat=bool(first))
+            verdict, found = self._examiner.examine(known, final, page, first)
         is_step = survey.steps(link) == 0
         is_wall = self._is_expected(known, is_step) and self.walls.is_one(
             final, page, status, found

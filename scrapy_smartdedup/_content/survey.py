@@ -64,6 +64,9 @@ class Survey:
         if not url.pairs:
             self.ledger.learn_once(_fact(url.text, _BARE))
 
+    def has_bare_page(self, url: Url) -> bool:
+        return _fact(url.origin + url.path, _BARE) in self.ledger.facts
+
     def entitle(self, url: Url, *, is_named_by_query: bool) -> None:
         if self.ledger.facts.get(key := _fact(url.text, _TITLED)) not in (is_named_by_query, True):
             self.ledger.learn(key, is_named_by_query)
@@ -131,7 +134,7 @@ class Survey:
         facts = self.ledger.facts
         if len(url.pairs) <= 2 and facts.get(_fact(url.text, _TITLED)):
             return max(sum(1 for _, value in url.pairs if value) - 1, 0)
-        is_variant = _fact(url.origin + url.path, _BARE) in facts
+        is_variant = self.has_bare_page(url)
         only_varies = not is_variant and self._only_varies(url)
         if only_varies and self._is_first_of_its_path(url):
             return 0

@@ -58,9 +58,11 @@ class Examiner:
         self.copies = Copies(survey)
 
     def examine(
-        self, known: Standing, final: Url, page: Page, *, is_repeat: bool
+        self, known: Standing, final: Url, page: Page, first: str | None
     ) -> tuple[int, Novelty]:
-        """Also teaches the ledger what the page said, and which names it stands for."""
+        """Also teaches the ledger what the page said, and which names it stands for. `first` is
+        the earlier page that it repeats, if any.
+        """
         link, url = known.link, known.link.url
         labels = self._titles.read(final, page)
         found = compare(self._ledger, self._tickers, final, page, known.level, labels)
@@ -70,7 +72,7 @@ class Examiner:
             self.copies.discount_frame(url, found)
         found.says_missing = not found.details and noise.says_missing(page)
         is_data = is_combination and page.is_data
-        verdict = FRUITFUL if is_data else self._verdict(known, found, is_repeat)
+        verdict = FRUITFUL if is_data else self._verdict(known, found, first)
 
         is_titled = known.is_titled and verdict in (FRUITFUL, DISTINCT) and link.parent is not None
         is_own_page = known.level == 0 and found.words >= PARAGRAPH
@@ -92,7 +94,7 @@ class Examiner:
         figures = found.figures if page.is_data else sorted(found.figures)
         return is_series and self._ledger.learn_once(fact(b"\0".join(figures), _COMBINATION))
 
-    def _verdict(self, known: Standing, found: Novelty, is_repeat: bool) -> int:
+    def _verdict(self, known: Standing, found: Novelty, first: str | None) -> int:
         link, level = known.link, known.level
         if link.parent is None:
             return FRUITFUL if found.news else NAMED if level else DISTINCT
@@ -103,7 +105,10 @@ class Examiner:
             return SLIGHT if is_another_view or self._is_slight(known, found) else FRUITFUL
         if level == 0 and found.own_numbers and self._counts_on(link):
             return NAMED
-        if is_repeat or is_another_view:
+        if first and known.is_titled and known.is_listed and level <= 1:
+            # A permalink may have brought the text before the page with the title.
+            return DRY if self._survey.is_titled(self._survey.parse(first)) else NAMED
+        if first or is_another_view:
             return DRY
         # With nothing new, it may still be some item's own page.
         if level == 0 and found.own_words >= _OWN_WORDS:

@@ -39,8 +39,8 @@ class Walls:
 
     @property
     def is_probed(self) -> bool:
-        """Another round will follow, so a probe that meets the wall must wait again."""
-        return 0 < self._round < ROUNDS
+        """A probe that meets the wall is parked again: for the next round, or for the summary."""
+        return self._round > 0
 
     def is_one(self, url: Url, page: Page, status: int, found: Novelty) -> bool:
         if not _looks_like_wall(url, page, status):

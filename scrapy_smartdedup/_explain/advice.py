@@ -13,7 +13,7 @@ MEANINGS = {
     "rules": "a line of SMART_DEDUP_RULES matches it",
     "mirror": "the same page was fetched from a mirror",
     "default_document": "the same page was fetched with or without its default document",
-    "wall": "it gave only a login or challenge page",
+    "wall": "it gave only a login, challenge or 503 page",
     "repeat": "its content repeats an earlier page",
     "pattern": "a URL of the same route and parameters was kept",
     "static": "it is a picture, a font or a style sheet",

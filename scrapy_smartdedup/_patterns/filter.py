@@ -15,6 +15,7 @@ from .site import SiteRoutes
 
 UNREADABLE_BODY = Decision(KEEP, "unreadable_body")
 _OFFSITE = Decision(DROP, "offsite")
+_new = tuple.__new__  # twice as quick as a named tuple's own
 
 
 class PatternFilter:
@@ -27,6 +28,14 @@ class PatternFilter:
     def limit_hosts(self, domains: Iterable[str]) -> None:
         self.allowed_hosts = frozenset(domain.lower() for domain in domains if domain)
 
+    def repeat(self, url: Url) -> Decision | None:
+        """A quick way to most drops: a GET of a bare path on a route that is known."""
+        _, host, origin, path, pairs, route = url
+        if pairs or route or "." in path[-12:] or self.allowed_hosts or not host:
+            return None
+        pattern = self.sites[origin].known_as(path)
+        return _new(Decision, (DROP, "pattern", pattern, None)) if pattern else None
+
     def judge(
         self, url: Url, method: str = "GET", body: bytes = b"", *, any_host: bool = False
     ) -> Decision:
@@ -36,13 +45,12 @@ class PatternFilter:
             and self.allowed_hosts.isdisjoint(domains_of(url.host))
         ):
             return _OFFSITE
-        ending = url.path[-12:].rpartition(".")[2].lower()
-        if ending in self._static:
+        _, _, origin, path, pairs, route = url
+        if "." in path and (ending := path[-12:].rpartition(".")[2].lower()) in self._static:
             return Decision(DROP, "static", f"/**.{ending}")
-        pairs = url.pairs
         if body:
             if (more := parameters_in(body)) is None:
                 return UNREADABLE_BODY
             pairs = pairs + more
-        is_new, pattern = self.sites[url.origin].judge(method, url.path, pairs, url.route)
-        return tuple.__new__(Decision, (KEEP if is_new else DROP, "pattern", pattern, None))
+        is_new, pattern = self.sites[origin].judge(method, path, pairs, route)
+        return _new(Decision, (KEEP if is_new else DROP, "pattern", pattern, None))

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 LONG_VALUE = 16
 LONG_NAME = 32
 
-_NUMBER = re.compile(r"-?\d[\d.]*", re.ASCII).fullmatch
-_TIME = re.compile(r"\d+(?:[-/:T +_.]\d+)+Z?", re.ASCII).fullmatch
+_NUMBER_OR_TIME = re.compile(r"(-?\d[\d.]*)|\d+(?:[-/:T +_.]\d+)+Z?", re.ASCII).fullmatch
+_THREE_DIGITS = re.compile(r"\D*\d\D*\d\D*\d").match
 _UNICODE = re.compile(r"[\\%]u[0-9A-Fa-f]{4}").search
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}").search
 _OTHER_SCRIPT = re.compile(r"[^\x00-\u024f\u1e00-\u206f]").search
@@ -28,78 +28,69 @@ class Mark(NamedTuple):
     is_sure: bool  # by spelling alone; any other waits for the counters
 
 
-def _sure(name: str) -> Mark:
-    return Mark("{" + name + "}", True)
-
-
-def _unsure(name: str) -> Mark:
-    return Mark("{" + name + "}", False)
-
-
-CUSTOM, LIST, NUMBER = _sure("custom"), _sure("list"), _sure("number")
-BOOL = _sure("bool")
-LOWER = _unsure("lower")
+CUSTOM, LIST, NUMBER, BOOL = (
+    Mark(f"{{{name}}}", True) for name in ("custom", "list", "number", "bool")
+)
+_SURE = {
+    name: Mark(f"{{{name}}}", True)
+    for name in "time chinese unicode urlencode long no_lower mix_str mix_num".split()
+}
+_UNSURE = {
+    name: Mark(f"{{{name}}}", False) for name in "long upper mix_alpha_num mix_symbol".split()
+}
+LOWER = Mark("{lower}", False)
 FIX_PARAM, FIX_PATH = "{fix_param}", "{fix_path}"
-
-
-def _plain_mark(text: str) -> Mark | None:
-    """The marks that mean the same anywhere in a request."""
-    if _NUMBER(text):
-        return NUMBER
-    if _TIME(text):
-        return _sure("time")
-    if not text.isascii() and _OTHER_SCRIPT(text):
-        return _sure("chinese")
-    if "%" in text or "\\" in text:
-        if _UNICODE(text):
-            return _sure("unicode")
-        if _ESCAPE(text):
-            return _sure("urlencode")
-    return None
 
 
 def _is_random(text: str) -> bool:
     """A long token, as against words that are run together."""
-    if len(text) < LONG_VALUE or not _TOKEN(text):
+    if not _TOKEN(text):
         return False
     return len(_WORDS("", text)) > 2 or (text.isalnum() and len(_DIGITS.findall(text)) > 1)
 
 
-def _mixed_mark(text: str, long: int, strict: bool) -> Mark | None:
-    digits = 0 if text.isalpha() else sum(map(str.isdigit, text))
-    is_id = digits >= 3 or (digits and _HEX(text)) or _is_random(text)
-    if len(text) >= long:
-        return Mark("{long}", bool(is_id) or strict)
+def _foreign_mark(text: str) -> Mark | None:
+    if not text.isascii() and _OTHER_SCRIPT(text):
+        return _SURE["chinese"]
+    return _SURE["unicode"] if _UNICODE(text) else _SURE["urlencode"] if _ESCAPE(text) else None
+
+
+def _mark(text: str, long: int, strict: bool) -> Mark | None:
+    if "%" in text:
+        text = unquote(text)
+    if found := _NUMBER_OR_TIME(text):
+        return NUMBER if found.lastindex else _SURE["time"]
+    if ("%" in text or "\\" in text or not text.isascii()) and (foreign := _foreign_mark(text)):
+        return foreign
+    size, is_word = len(text), text.isalpha()
+    is_id = (not is_word and (_THREE_DIGITS(text) or _HEX(text))) or (
+        size >= LONG_VALUE and _is_random(text)
+    )
+    if size >= long:
+        return _SURE["long"] if is_id or strict else _UNSURE["long"]
     if strict:
         if not _KINDS[0](text):
-            return _sure("no_lower")
-        if sum(1 for has in _KINDS if has(text)) >= 3:
-            return _sure("mix_str")
+            return _SURE["no_lower"]
+        if not is_word and sum(1 for has in _KINDS if has(text)) >= 3:
+            return _SURE["mix_str"]
     if is_id:
-        return _sure("mix_num")
-    if text.isalpha():
-        return _unsure("upper") if text.isupper() else LOWER if text.islower() else None
+        return _SURE["mix_num"]
+    if is_word:
+        return _UNSURE["upper"] if text.isupper() else LOWER if text.islower() else None
     if text.isalnum():
-        return _unsure("mix_alpha_num")
-    return _unsure("mix_symbol") if _SYMBOL(text) else None
+        return _UNSURE["mix_alpha_num"]
+    return _UNSURE["mix_symbol"] if _SYMBOL(text) else None
 
 
 @lru_cache(maxsize=16_384)
 def value_mark(value: str, strict: bool = False) -> Mark | None:
-    if not value:
-        return None
     if value.lower() in ("true", "false"):
         return BOOL
-    text = unquote(value) if "%" in value else value
-    return _plain_mark(text) or _mixed_mark(text, LONG_VALUE, strict)
+    return _mark(value, LONG_VALUE, strict) if value else None
 
 
-@lru_cache(maxsize=16_384)
 def segment_mark(segment: str, strict: bool = False) -> Mark | None:
-    if not segment:
-        return None
-    text = unquote(segment) if "%" in segment else segment
-    return _plain_mark(text) or _mixed_mark(text, LONG_NAME, strict)
+    return _mark(segment[:200], LONG_NAME, strict) if segment else None
 
 
 @lru_cache(maxsize=4096)

@@ -8,23 +8,28 @@ from collections.abc import Mapping
 from .marks import FIX_PATH, NUMBER, Mark, segment_mark
 from .places import Place
 from .queries import Route
-from .vocabulary import SCRIPTS, Vocabulary
+from .vocabulary import GET_LIKE, SCRIPTS, Vocabulary
 
 MAX_SEGMENTS = 24
 MAX_NODES = 200_000  # of one site; past that, every new name is a value
-_EXTENSION = re.compile(r"\.([A-Za-z][A-Za-z0-9]{0,4}|[37][a-z]{1,2})$").search
+_EXTENSION = re.compile(r"[^/]\.([A-Za-z][A-Za-z0-9]{0,4}|[37][a-z]{1,2})$").search
+_NUMBER = NUMBER.name
+_IN_TAIL = "{}"  # stands for a segment that is left out of the pattern
+_MAX_SCRIPTS = 2000  # in one folder
 _FILE_KINDS = 4  # extensions in one place; with more, it holds a user's files
 _SETTLED = 4  # visits per name, after which a place's names count as fixed
+_BEYOND_DOUBT = 12  # visits after which a name is no longer counted
 # Marks that stay apart from the words in a place that varies: /t/12 is not /t/some-title.
 _APART = frozenset({"{number}", "{mix_num}", "{long}"})
 
 
 class Node(Place):
-    __slots__ = ("children", "extensions", "routes")
+    __slots__ = ("children", "extensions", "routes", "shortcuts")
 
     def __init__(self) -> None:
         super().__init__()
         self.children: dict[str, Node] = {}
+        self.shortcuts: dict[str, Node] = {}  # children that there is no more to learn about
         self.routes: dict[str, Route] = {}  # by method and extension
         self.extensions: tuple[str, ...] = ()
 
@@ -47,6 +52,7 @@ class Node(Place):
                 self.children[name].absorb(child, vocabulary)
 
     def merge_values(self, vocabulary: Vocabulary) -> None:
+        self.shortcuts.clear()
         names = self.give_way(vocabulary)
         names += [name for name in self.children if name[:1] == "{" and name not in _APART]
         merged = [self.children.pop(name) for name in names if name in self.children]
@@ -61,55 +67,83 @@ class Paths:
         self._vocabulary = vocabulary
         self._limits = thresholds["children"] // (3 if strict else 1), thresholds["marked_values"]
         self._strict = strict
+        self._values = vocabulary.values
         self._root = Node()
         self.nodes = 0
 
     def locate(self, path: str, method: str) -> tuple[Route, str]:
         """The path's route, and its pattern."""
-        extension = ""
-        if "." in path[-6:] and (found := _EXTENSION(path)) and path[found.start() - 1] != "/":
-            path, extension = path[: found.start()], found[1].lower()
-        # A namespace is a place of its own: Talk:{title}.
-        segments = path.replace(":", ":/").split("/", MAX_SEGMENTS)[1:]
-        script = segments.pop() if extension in SCRIPTS else None
-        node, pattern, values = self._root, [""], self._vocabulary.values
-        for at, name in enumerate(segments, 1):
-            if name.isdigit():
-                name = FIX_PATH if node.children.get(FIX_PATH) is node else NUMBER.name
-            elif node.varies and (
-                (name in values and name not in node.names)
-                or self._is_lookalike(node, name, segments[at:])
-            ):
+        extension, script = "", None
+        if "." in path and (found := _EXTENSION(path[-7:])):
+            path, extension = path[: -1 - len(found[1])], found[1].lower()
+        if has_namespace := ":" in path:  # which is a place of its own: Talk:{title}
+            path = path.replace(":", ":/")
+        names: list[str] = path.split("/", MAX_SEGMENTS)
+        if extension and extension in SCRIPTS:
+            script = names.pop()
+        node, values, at, in_tail = self._root, self._values, 0, False
+        for name in names[1:]:
+            at += 1
+            if child := node.shortcuts.get(name):
+                node = child
+                continue
+            if node.varies and name in values and name not in node.names:
                 name = FIX_PATH
-            elif name not in node.names:
-                name = self._name_for(node, name, method)
-            elif name != node.last:
-                node.revisit(name)
-                if node.names[name] == _SETTLED and node.visits > _SETTLED * len(node.names):
-                    self._settle(node)
+            elif name.isdigit():
+                name = FIX_PATH if node.children.get(FIX_PATH) is node else _NUMBER
+            else:
+                name = self._name_for(node, name, names, at, method)
+            names[at] = name
             child = node.children.get(name) or self._grow(node, name)
-            if child is not node:
-                pattern.append(name)
+            if child is node:
+                names[at], in_tail = _IN_TAIL, True
             node = child
-        if script is not None:
-            mark = segment_mark(script)
-            is_variable = (mark and mark.is_sure) or len(node.routes) > 2000
-            pattern.append(script := mark.name if mark and is_variable else script)
-        elif extension:
-            extension = self._extension(node, pattern[-1], extension)
-        ending = f".{extension}" if extension else ""
-        key = f"{method} {script}{ending}"
-        route = node.routes.get(key)
+        if extension:
+            method += " " + self._ending(node, names, script, extension)
+        route = node.routes.get(method)
         if route is None:
-            route = node.routes[key] = Route(is_script=script is not None or node is self._root)
+            route = node.routes[method] = Route(is_script=script is not None or node is self._root)
             self.nodes += 1
-        return route, "/".join(pattern).replace(":/", ":") + ending
+        pattern = "/".join(names)
+        if in_tail:
+            pattern = pattern.replace("/" + _IN_TAIL, "")
+        return route, pattern.replace(":/", ":") if has_namespace else pattern
 
-    def _is_lookalike(self, node: Node, name: str, rest: list[str]) -> bool:
-        """A value that only looks fixed, as a user called `search` does."""
-        if not rest or not (name in node.names or self._vocabulary.looks_fixed(name)):
-            return False
-        return _fits(node.children[FIX_PATH], rest)
+    def _ending(self, node: Node, names: list[str], script: str | None, extension: str) -> str:
+        """What tells this route from the node's others. It is added to the names too."""
+        if script is None:
+            ending = "." + self._extension(node, names[-1], extension)
+            names.append(names.pop() + ending)
+            return ending
+        mark = segment_mark(script)
+        is_variable = mark and (mark.is_sure or len(node.routes) > _MAX_SCRIPTS)
+        names.append(f"{mark.name if mark and is_variable else script}.{extension}")
+        return names[-1]
+
+    def _name_for(self, node: Node, name: str, names: list[str], at: int, method: str) -> str:
+        """The name of the child that a segment leads to. `names[at]` is the segment."""
+        if name in node.names:
+            if node.varies and _fits(node.children[FIX_PATH], names[at + 1 :]):
+                return FIX_PATH  # a value that only looks fixed, as a user called `search` does
+            self._revisit(node, name)
+            return name
+        if not name:
+            return name
+        vocabulary, mark = self._vocabulary, segment_mark(name, self._strict)
+        if mark and mark.is_sure and not (self._strict and vocabulary.looks_fixed(name)):
+            return _marked(node, mark)
+        may_fit = node.varies and at + 2 < len(names) and vocabulary.looks_fixed(name)
+        if may_fit and _fits(node.children[FIX_PATH], names[at + 1 :]):
+            return FIX_PATH
+        return self._admit(node, name, mark, method)
+
+    def _revisit(self, node: Node, name: str) -> None:
+        if name != node.last:
+            node.revisit(name)
+            if node.names[name] == _SETTLED and node.visits > _SETTLED * len(node.names):
+                self._settle(node)
+        if not node.varies and (node.names[name] >= _BEYOND_DOUBT or len(node.names) == 1):
+            node.shortcuts[name] = node.children.get(name) or self._grow(node, name)
 
     def _grow(self, node: Node, name: str) -> Node:
         self.nodes += 1
@@ -121,19 +155,16 @@ class Paths:
             for name in node.names:
                 self._vocabulary.add_fixed(name)
 
-    def _name_for(self, node: Node, name: str, method: str) -> str:
+    def _admit(self, node: Node, name: str, mark: Mark | None, method: str) -> str:
         vocabulary = self._vocabulary
-        if not name:
-            return name
-        mark = segment_mark(name[:200], self._strict)
-        if mark and mark.is_sure and not (self._strict and vocabulary.looks_fixed(name)):
-            return _marked(node, mark)
         if self.nodes > MAX_NODES:
             return FIX_PATH
-        if method not in ("GET", "HEAD", "DELETE", "OPTIONS") and not node.varies:
+        if method not in GET_LIKE and not node.varies:
             return name[:200]
         if not node.admit(name, mark, vocabulary):
             return FIX_PATH
+        if len(node.names) == 2:
+            node.shortcuts.clear()  # the first name is no longer alone, and is counted again
         if not node.varies and node.is_over(*self._limits):
             node.merge_values(vocabulary)
         return name if name in node.names else FIX_PATH
@@ -161,7 +192,7 @@ def _fits(node: Node, rest: list[str]) -> bool:
         if name in node.names:
             is_named = True
         elif name not in node.children:
-            mark = segment_mark(name[:200])
+            mark = segment_mark(name)
             name = _marked(node, mark) if mark and mark.is_sure else FIX_PATH
         if (child := node.children.get(name)) is None:
             return False

@@ -20,10 +20,20 @@ _SELECTOR_ROOM = 6  # times as many values, for a name that usually selects a ro
 
 
 class Route:
-    __slots__ = ("always", "empty", "facts", "is_script", "name_sets", "names", "places")
+    __slots__ = (
+        "always",
+        "empty",
+        "facts",
+        "is_known_bare",
+        "is_script",
+        "name_sets",
+        "names",
+        "places",
+    )
 
     def __init__(self, *, is_script: bool) -> None:
         self.is_script = is_script
+        self.is_known_bare = False  # a request with no parameters has been judged
         self.facts: set[str] = set()
         self.names: set[str] = set()
         self.empty = 0  # names that came with no value
@@ -52,23 +62,28 @@ class Queries:
         self._custom_values = custom_values
         self._custom_names: Bounded[str, None] = Bounded(1000)
         self._places: Bounded[str, Place] = Bounded(5000)  # a name, anywhere on the site
+        self._varying: Bounded[str, None] = Bounded(5000)  # the names of such places that vary
         self.facts = 0
 
     def judge(self, route: Route, pairs: Pairs, counts: bool) -> tuple[bool, str]:
         """Whether the parameters are news, and their pattern. Only `counts` moves the counters."""
-        values: dict[str, str | None] = {}
-        for name, value in pairs[:MAX_PAIRS]:
-            if name not in route.names:
-                name = self._name_for(route, name, value, counts)
-            values[name] = None if name in values else value
+        values: dict[str, str | None] = dict(pairs)
+        if len(values) < len(pairs) or not route.names.issuperset(values):
+            values = self._by_name(route, pairs, counts)
         if route.always is None:
             route.always = set(values)
         elif route.always:
             route.always.intersection_update(values)
+        route.is_known_bare |= not values
 
-        is_news, selectors, others, shown = False, "", [], []
+        is_news, selectors, others, shown = False, "", [""], []
+        varying = self._varying
         for name, given in values.items():
-            mark = self._mark(name, given, counts)
+            mark = (
+                FIX_PARAM
+                if name in varying and given is not None
+                else self._mark(name, given, counts)
+            )
             if mark is None and given:
                 if name in route.always or (route.is_script and name in SELECTOR_NAMES):
                     if not counts or self._selects(route, name, given, values):
@@ -76,30 +91,45 @@ class Queries:
                         shown.append(f"{name}={given}")
                         continue
                     mark = FIX_PARAM
-                elif not counts:
-                    mark = given
-                else:
-                    # One of a few choices, such as a sort order: each is kept once on the site.
-                    is_first = given not in self._place(name).names
-                    is_news |= (
-                        self._count(self._place(name), name, given)
-                        and is_first
-                        and not self._strict
-                    )
+                elif counts:
+                    is_news |= self._is_new_choice(name, given)
                     mark = FIX_PARAM
-            others.append(name if mark == FIX_PARAM else f"{name}={mark or ''}")
-            shown.append(f"{name}={mark or ''}")
+                else:
+                    mark = given
+            shown.append(part := f"{name}={mark or ''}")
+            others.append(name if mark is FIX_PARAM else part)
 
-        facts = route.facts
-        if self._strict:  # a few parameters of each route stand for the rest
-            others = [] if len(facts) > _STRICT_FACTS and not route.is_script else others
-        for fact in ("", *others):
-            if selectors + fact not in facts:
-                is_news = True
-                if len(facts) < MAX_FACTS:
-                    facts.update((selectors + fact, selectors + fact.partition("=")[0]))
-                    self.facts += 1
+        if self._strict and len(route.facts) > _STRICT_FACTS and not route.is_script:
+            del others[1:]  # a few parameters of each route stand for the rest
+        if selectors or not route.facts.issuperset(others):
+            is_news |= self._remember(route, selectors, others)
         return is_news, "&".join(shown)
+
+    def _by_name(self, route: Route, pairs: Pairs, counts: bool) -> dict[str, str | None]:
+        """A name that is repeated has None for its value."""
+        values: dict[str, str | None] = {}
+        for name, value in pairs[:MAX_PAIRS]:
+            if name not in route.names:
+                name = self._name_for(route, name, value, counts)
+            values[name] = None if name in values else value
+        return values
+
+    def _is_new_choice(self, name: str, value: str) -> bool:
+        """One of a few, such as a sort order: each is kept once on the site."""
+        place = self._place(name)
+        is_first = value not in place.names
+        return self._count(place, name, value) and is_first and not self._strict
+
+    def _remember(self, route: Route, selectors: str, facts: list[str]) -> bool:
+        """Whether any of them is new."""
+        is_news = False
+        for fact in facts:
+            if selectors + fact not in route.facts:
+                is_news = True
+                if len(route.facts) < MAX_FACTS:
+                    route.facts.update((selectors + fact, selectors + fact.partition("=")[0]))
+                    self.facts += 1
+        return is_news
 
     def _name_for(self, route: Route, name: str, value: str, counts: bool) -> str:
         name = marked_name(name[:200])
@@ -128,6 +158,8 @@ class Queries:
                 return CUSTOM.name
         place = self._places.get(name)
         if place and place.varies and name not in SELECTOR_NAMES:
+            if not self._custom_values:
+                self._varying.put(name, None)
             return FIX_PARAM
         if len(value) < LONG_VALUE and value.islower() and value.isalpha() and value.isascii():
             return BOOL.name if value in ("true", "false") else None

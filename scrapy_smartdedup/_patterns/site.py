@@ -8,9 +8,7 @@ from .._settings.config import Config
 from .._urls.canonical import Pairs, split_query
 from .paths import Paths
 from .queries import Queries
-from .vocabulary import Vocabulary
-
-_GET_LIKE = ("GET", "HEAD", "DELETE", "OPTIONS")
+from .vocabulary import GET_LIKE, Vocabulary
 
 
 class SiteRoutes:
@@ -22,27 +20,27 @@ class SiteRoutes:
         self._paths = Paths(self._vocabulary, config.thresholds, strict)
         custom = frozenset(config.custom_values)
         self._queries = Queries(self._vocabulary, config.thresholds, strict, custom)
-        self._kept: list[tuple[str, str, Pairs, str]] | None = [] if journalled else None
+        self._kept: list[tuple[str, str, Pairs]] | None = [] if journalled else None
 
     def judge(self, method: str, path: str, pairs: Pairs, fragment: str = "") -> tuple[bool, str]:
         """Whether the request is the first of its pattern, and that pattern."""
-        is_new, pattern = self._judge(method, path, pairs, fragment)
-        if is_new and self._kept is not None:
-            self._kept.append((method, path, pairs, fragment))
-        return is_new, pattern
-
-    def _judge(self, method: str, path: str, pairs: Pairs, fragment: str) -> tuple[bool, str]:
         if fragment:
             inner, _, query = fragment.lstrip("!/").partition("?")
             path, pairs = f"{path.rstrip('/')}/#/{inner}", pairs + split_query(query)
         route, pattern = self._paths.locate(path, method)
         if method != "GET":
             pattern = f"{method} {pattern}"
-        if not pairs and "" in route.facts:
-            route.always = None if route.always is None else set()
+        if not pairs and route.is_known_bare:
             return False, pattern
-        is_new, query = self._queries.judge(route, pairs, method in _GET_LIKE)
+        is_new, query = self._queries.judge(route, pairs, method in GET_LIKE)
+        if is_new and self._kept is not None:
+            self._kept.append((method, path, pairs))
         return is_new, f"{pattern}?{query}" if query else pattern
+
+    def known_as(self, path: str) -> str | None:
+        """The pattern of a bare path, if `judge` would drop it."""
+        route, pattern = self._paths.locate(path, "GET")
+        return pattern if route.is_known_bare else None
 
     @property
     def size(self) -> int:
@@ -58,8 +56,12 @@ class SiteRoutes:
         return entry
 
     def absorb(self, entry: bytes) -> None:
-        for method, path, pairs, fragment in json.loads(entry):
-            self._judge(method, path, [(name, value) for name, value in pairs], fragment)
+        kept, self._kept = self._kept, None
+        try:
+            for method, path, pairs in json.loads(entry):
+                self.judge(method, path, [(name, value) for name, value in pairs])
+        finally:
+            self._kept = kept
 
     def snapshot(self) -> None:
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from .._bounded import Bounded
 
@@ -24,19 +25,25 @@ SELECTOR_NAMES = frozenset(
     """act action cmd command component controller ctrl do fn func function fuseaction handler list
     meta method mod mode module op operation option page prop r route service task view""".split()
 )
+GET_LIKE = frozenset({"GET", "HEAD", "DELETE", "OPTIONS"})  # only these move the counters
 SCRIPTS = frozenset("php asp aspx asa ashx jsp cgi pl cfm do action".split())
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_VERSION = re.compile(r"v\d{1,2}(?:(?:alpha|beta)\d?)?").fullmatch
-_CAMEL = re.compile(r"[A-Za-z][a-z]+(?:[A-Z][a-z]+)+").fullmatch
+_VERSION_OR_CAMEL = re.compile(
+    r"v\d{1,2}(?:(?:alpha|beta)\d?)?|[A-Za-z][a-z]+(?:[A-Z][a-z]+)+"
+).fullmatch
 _WORDS_ONLY = re.compile(r"[-_./~$]?[A-Za-z]+(?:[-_./:][A-Za-z]+){0,3}:?").fullmatch
 _LIMIT = 8192
 
 
-def _words(name: str) -> list[str]:
-    return [word.lower().removesuffix("s") for word in _WORD.findall(name)]
-
-
 _ROUTE_STEMS = frozenset(word.removesuffix("s") for word in ROUTE_WORDS)
+
+
+@lru_cache(maxsize=4096)
+def _own_words(name: str) -> frozenset[str]:
+    """The stems in a name that are no common route words."""
+    return (
+        frozenset([word.lower().removesuffix("s") for word in _WORD.findall(name)]) - _ROUTE_STEMS
+    )
 
 
 class Vocabulary:
@@ -46,21 +53,19 @@ class Vocabulary:
 
     def __init__(self) -> None:
         self._fixed: set[str] = set()
-        self.values: Bounded[str, None] = Bounded(_LIMIT)
+        self.values: Bounded[str, None] = Bounded(4 * _LIMIT)
 
     def __len__(self) -> int:
         return len(self._fixed) + len(self.values)
 
     def add_fixed(self, name: str) -> None:
         if len(self._fixed) < _LIMIT and name not in self.values:
-            self._fixed.update(_words(name))
+            self._fixed |= _own_words(name)
 
     def looks_fixed(self, name: str) -> bool:
         if name.isalpha() and name.islower():
             stem = name.removesuffix("s")
             return stem in _ROUTE_STEMS or stem in self._fixed
-        if _VERSION(name) or _CAMEL(name):
+        if _VERSION_OR_CAMEL(name):
             return True
-        if not _WORDS_ONLY(name):
-            return False
-        return all(word in _ROUTE_STEMS or word in self._fixed for word in _words(name))
+        return bool(_WORDS_ONLY(name)) and _own_words(name) <= self._fixed

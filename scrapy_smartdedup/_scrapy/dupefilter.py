@@ -60,6 +60,8 @@ class SmartDupeFilter(BaseDupeFilter):
         config = runtime.config
         self._is_usual = not (self._identity.is_custom or config.dry_run or self._legacy)
         self._has_engine = engine.engine_of(crawler) is not None
+        self._parks = bool(self._lodger and self._has_engine and self._parking.evidence)
+        self._mark = runtime.store.seen.add
         runtime.on_steering.append(self._recent.clear)
         if not runtime.has_scheduler:
             crawler.signals.connect(self._bypassed, signals.request_scheduled)
@@ -89,72 +91,73 @@ class SmartDupeFilter(BaseDupeFilter):
         return cls.from_crawler(spider.crawler)
 
     def request_seen(self, request: Request) -> bool:
-        return not self._admit(request, self._runtime.store.seen.add)
+        return not self._admit(request, self._mark)
 
     def _admit(self, request: Request, mark: Mark) -> bool:
         """`mark` notes a key and says whether it was new. Our scheduler queues in that step."""
-        if self._lodger and self._lodger.is_returning(request):
+        if self._lodger and request is self._lodger.returning:
             return True
-        raw, meta = request.url, request.meta
+        meta = request.meta
         is_plain = self._is_usual and request.method == "GET" and not request.body
         if meta and not _SPECIAL.isdisjoint(meta):
             is_plain = False
         self._refusal = DUPLICATE
         try:
-            if is_plain and raw in self._recent:
-                is_kept = False
-            else:
-                is_kept = self._judge(request, mark, is_plain)
-            if not is_kept and NOTE in meta and self._parking.evidence:
+            if not (is_plain and request.url in self._recent) and self._judge(
+                request, mark, is_plain
+            ):
+                return True
+            if NOTE in meta and self._parking.evidence:
                 self._found_again(request)
         except StoreError as error:
             self._runtime.report(error)
             return True  # fetching twice is the lesser harm
-        return is_kept
+        return False
 
     def _judge(self, request: Request, mark: Mark, is_plain: bool) -> bool:
         runtime, raw = self._runtime, request.url
-        url = runtime.parse(raw)
+        config, url = runtime.config, runtime.parse(raw)
         is_exempt = bool(runtime.lists.allow or not is_plain) and runtime.is_exempt(request)
-        max_age = runtime.config.max_age(raw) if runtime.config.revisit_after else None
+        max_age = config.max_age(raw) if config.revisit_after else None
         if is_plain and max_age is None and len(raw) < 500:
             self._recent.put(raw, None)
-        if not url.host:
-            self._herald.count("exact/url")
-        hops = () if is_plain else redirects_of(request)
-        if runtime.patterns and not (is_exempt or hops or runtime.config.dry_run):
-            # What a pattern drops is not marked as seen, so memory grows with routes, not URLs.
-            refusal = self._pattern_drop(request, url)
-            if refusal and (max_age is None or not self._identity.is_seen(request)):
-                self._refusal = refusal
-                return False
-        key = key_of(url.text) if is_plain and not is_exempt else self._identity.key(request)
-        if runtime.config.dry_run:
-            return self._rehearse(request, url, key, mark)
-        if hops:
-            return self._follow(request, key, mark, max_age)
+        self._note(url)
+        if config.dry_run:
+            return self._rehearse(request, url, mark)
+        if not is_plain and redirects_of(request):
+            return self._follow(request, mark, max_age)
+        # What a pattern drops is not marked as seen, so memory grows with routes, not URLs.
+        refusal = self._pattern_drop(request, url) if runtime.patterns and not is_exempt else None
+        if refusal and (max_age is None or not self._identity.is_seen(request)):
+            self._refusal = refusal
+            return False
         if self._legacy and max_age is None and self._legacy.has(request):
             return False
-        if evidence := self._parking.evidence:
-            evidence.of(url).survey.found(url)
-            if (
-                self._lodger
-                and self._has_engine
-                and (objection := self._parking.objection(request))
-            ):
-                if self._lodger.park(request, key, objection, if_new=True):
-                    self._refusal = None
-                return False
-        if not mark(key, max_age):
+        key = key_of(url.text) if is_plain and not is_exempt else self._identity.key(request)
+        if self._parks and self._park(request, key):
             return False
-        self._herald.queued += 1
-        return True
+        is_new = mark(key, max_age)
+        self._herald.queued += is_new
+        return is_new
+
+    def _note(self, url: Url) -> None:
+        if not url.host:
+            self._herald.count("exact/url")
+        elif self._parking.evidence:
+            self._parking.evidence.of(url).survey.found(url)
+
+    def _park(self, request: Request, key: bytes) -> bool:
+        """Under another scheduler, a request is judged as it is queued."""
+        objection = self._parking.objection(request)
+        if objection and self._lodger and self._lodger.park(request, key, objection, if_new=True):
+            self._refusal = None
+        return objection is not None
 
     def _pattern_drop(self, request: Request, url: Url) -> Decision | None:
         patterns = self._runtime.patterns
         if not patterns or not url.host:
             return None
-        any_host = "allow_offsite" in request.meta
+        any_host = bool(patterns.allowed_hosts) and "allow_offsite" in request.meta
         decision = patterns.judge(url, request.method, request.body, any_host=any_host)
         if decision is UNREADABLE_BODY:
             self._herald.count("exact/body")
@@ -162,9 +165,9 @@ class SmartDupeFilter(BaseDupeFilter):
             self._herald.count("exact/parameters")
         return decision if decision.action == DROP else None
 
-    def _follow(self, request: Request, key: bytes, mark: Mark, max_age: float | None) -> bool:
+    def _follow(self, request: Request, mark: Mark, max_age: float | None) -> bool:
         """A redirect is never lost as a duplicate, or a pattern's twin, of what led to it."""
-        hops = redirects_of(request)
+        hops, key = redirects_of(request), self._identity.key(request)
         self._pattern_drop(request, self._runtime.parse(request.url))
         if any(self._identity.key(request, hop) == key for hop in hops):
             is_followed = hops.count(request.url) < _RETURNS
@@ -177,18 +180,16 @@ class SmartDupeFilter(BaseDupeFilter):
         self._runtime.part(Pages).redirected(request, is_followed=is_followed)
         return is_followed
 
-    def _rehearse(self, request: Request, url: Url, key: bytes, mark: Mark) -> bool:
+    def _rehearse(self, request: Request, url: Url, mark: Mark) -> bool:
         """A dry run drops what Scrapy would, and notes on the rest what we would have done."""
         runtime = self._runtime
         if not mark(key_of("stock " + self._identity.stock_key(request).hex()), None):
             return False
-        is_new = runtime.store.seen.add(key)
+        is_new = self._mark(self._identity.key(request), None)
         if not redirects_of(request):
             objection = None if runtime.is_exempt(request) else self._pattern_drop(request, url)
             if objection := objection if is_new else DUPLICATE:
                 self._herald.skip(request, objection)
-        if evidence := self._parking.evidence:
-            evidence.of(url).survey.found(url)
         self._herald.queued += 1
         return True
 
@@ -215,8 +216,7 @@ class SmartDupeFilter(BaseDupeFilter):
         with runtime.guarded():
             if redirects_of(request):
                 runtime.part(Pages).redirected(request, is_followed=True)
-            if self._parking.evidence and url.host:
-                self._parking.evidence.of(url).survey.found(url)
+            self._note(url)
             self._pattern_drop(request, url)
             if not runtime.has_scheduler:  # ours marks it as it queues it
                 runtime.store.seen.add(

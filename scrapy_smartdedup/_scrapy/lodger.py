@@ -20,7 +20,8 @@ class Lodger:
         self._runtime = runtime
         self._parking = runtime.part(Parking)
         self._queues = runtime.part(Queues)
-        self._returning: Request | None = None
+        # It is marked as seen, and `dont_filter` would pass on to its redirects.
+        self.returning: Request | None = None
         runtime.crawler.signals.connect(self._reconsider, signals.spider_idle)
 
     def park(self, request: Request, key: bytes, why: Decision, *, if_new: bool = False) -> bool:
@@ -28,10 +29,6 @@ class Lodger:
             return False
         self._runtime.herald.announce(request, why)
         return True
-
-    def is_returning(self, request: Request) -> bool:
-        """It is marked as seen, and `dont_filter` would pass on to its redirects."""
-        return request is self._returning
 
     def _reconsider(self) -> None:
         running = engine.engine_of(self._runtime.crawler)
@@ -44,9 +41,9 @@ class Lodger:
                     if request := self._queues.load(entry):
                         self._parking.announce_release(request, flag := Lane.parse(lane).flag)
                         annotate(request, released=flag)
-                        self._returning = request
+                        self.returning = request
                         running.crawl(request)
                         self._queues.finish(entry)
-        if self._returning or self._parking.wait or self._runtime.is_down or self._runtime.failure:
-            self._returning = None
+        if self.returning or self._parking.wait or self._runtime.is_down or self._runtime.failure:
+            self.returning = None
             raise DontCloseSpider

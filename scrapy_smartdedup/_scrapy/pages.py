@@ -17,11 +17,11 @@ from .._content.pupil import Outcome
 from .._content.reading import Page
 from .._decision import DROP, Decision
 from .._traps.chains import Step
-from .meta import FRUITFUL, NOTE, REPEATS, annotate, is_page, note_of, redirects_of
+from .meta import FRUITFUL, NOTE, REPEATS, annotate, is_page, is_retry, note_of, redirects_of
 from .parking import Parking
 from .runtime import Runtime
 
-_REDIRECT_KEYS = ("redirect_urls", "redirect_times", "redirect_ttl", "redirect_reasons")
+_OF_ONE_TRY = ("redirect_urls", "redirect_times", "redirect_ttl", "redirect_reasons", "retry_times")
 
 
 def _withheld(response: Response, **_: Any) -> None:
@@ -89,6 +89,9 @@ class Pages:
             if evidence:
                 evidence.failed(link.url)
             runtime.herald.fetched(request, "fetched", None, None)
+            if response.status == 503 and self._parking.evidence and url.host:
+                with runtime.guarded():
+                    self._meet_outage(request, link)
             return
         with runtime.guarded():
             outcome = self._observe(request, link, page, response.status)
@@ -120,21 +123,30 @@ class Pages:
         if may_withhold and runtime.herald.skip(request, Decision(DROP, "repeat", first)):
             response.request = request.replace(callback=_withheld)
 
+    def _meet_outage(self, request: Request, link: Link) -> None:
+        """Scrapy's retries are spent, and a short outage outlasts them."""
+        assert self._runtime.evidence
+        site = self._runtime.evidence.of(link.url)
+        if site.survey.is_proven(link):
+            site.pupil.walls.met()
+            self._meet_wall(request, link, "503", is_step=site.survey.steps(link) == 0)
+
     def _meet_wall(self, request: Request, link: Link, mark: str, *, is_step: bool) -> None:
         """One such page may be the site's real login page, unless it breaks a walk. Two equal
         ones are a wall.
         """
         assert self._runtime.evidence
         is_probed = self._runtime.evidence.of(link.url).pupil.walls.is_probed
-        if (note_of(request).get("met_wall") and not is_probed) or not self._parking.may_park(
-            request
-        ):
+        is_first = is_probed or not note_of(request).get("met_wall")
+        # A retry has `dont_filter`, whatever its first try had.
+        plain = request.replace(dont_filter=False) if is_retry(request) and link.parent else request
+        if not (is_first and self._parking.may_park(plain)):
             return
         wall = link.url.netloc, mark
-        meta = {key: value for key, value in request.meta.items() if key not in _REDIRECT_KEYS}
+        meta = {key: value for key, value in request.meta.items() if key not in _OF_ONE_TRY}
         meta[NOTE] = {**note_of(request), "met_wall": True, "inherited": 0}
         hops = redirects_of(request)
-        again = request.replace(url=hops[0] if hops else request.url, meta=meta)
+        again = request.replace(url=hops[0] if hops else request.url, meta=meta, dont_filter=False)
         again.headers.pop(b"Cookie", None)
         if wall not in self._walls and not is_step:
             self._walls.put(wall, again)

@@ -19,7 +19,7 @@ from .meta import SWITCH, callback_of, is_page, item_part_in, note_of, parent_of
 from .queues import Queues
 from .runtime import Runtime
 
-WALL = Decision(PARK, "wall", "(a login or challenge page)")
+WALL = Decision(PARK, "wall", "(a login, challenge or 503 page)")
 _BRIEF = "b"  # a lane that is looked at often, and so kept apart from the large one
 _SAMPLE = 800
 _PER_PATTERN = 4  # sampled whatever the stride
@@ -97,7 +97,8 @@ class Parking:
         """The request met a wall. It is fetched once more if the wall goes."""
         key = key_of(self._runtime.parse(request.url).text)
         if self._runtime.herald.skip(request, WALL):
-            self._queues.push(request, key, self.lane_of(request, WALL), is_walled=True)
+            self._queues.push(request, key, lane := self.lane_of(request, WALL), is_walled=True)
+            self._looks.pop(str(lane), None)
 
     def _link(self, label: Label) -> Link:
         parse = self._runtime.parse

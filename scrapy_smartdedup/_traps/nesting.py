@@ -15,7 +15,7 @@ _NAME = re.compile(r"[?&]([\w.-]{1,64})=")
 
 
 def nested_url(url: Url, limits: Mapping[str, int]) -> Decision | None:
-    if not url.pairs:
+    if url.text.count("?") < 2:
         return None
     for name, value in url.pairs:
         if "?" in value:

@@ -10,7 +10,7 @@ from .._decision import DROP, Decision
 from .._urls.canonical import Url
 
 _REPEATS = 5
-_ESCAPED_AGAIN = re.compile(r"(?:amp(?:;|%3B)){3}")
+_ESCAPED_AGAIN = re.compile(r"amp(?:;|%3B)(?:amp(?:;|%3B)){2}")
 
 
 def repeated_parameters(url: Url, limits: Mapping[str, int]) -> Decision | None:
@@ -19,6 +19,6 @@ def repeated_parameters(url: Url, limits: Mapping[str, int]) -> Decision | None:
         (name, _), count = Counter(url.pairs).most_common(1)[0]
         if count >= _REPEATS and not name.endswith("%5B%5D"):
             return Decision(DROP, "repeated_parameters", f"/**?{name}=*&**", count)
-    if url.pairs and "amp" in url.text and _ESCAPED_AGAIN.search(url.text):
+    if _ESCAPED_AGAIN.search(url.text, len(url.origin)):
         return Decision(DROP, "repeated_parameters", "/**?amp;amp;amp;**", 3)
     return None

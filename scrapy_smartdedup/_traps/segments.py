@@ -13,9 +13,8 @@ _JUMBLED_REPEATS = 7
 
 
 def repeated_segments(url: Url, limits: Mapping[str, int]) -> Decision | None:
-    if url.path.count("/") < 5:
-        return None
-    if len(set(parts := url.path.split("/"))) >= len(parts) - 1:
+    parts = url.path.split("/")
+    if len(parts) < 6 or len({*parts}) >= len(parts) - 1:
         return None
     # Numbers repeat honestly: in dates, map tiles and hashed folders.
     segments = [segment for segment in parts if segment]

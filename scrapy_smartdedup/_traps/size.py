@@ -15,5 +15,7 @@ def too_long(url: Url, limits: Mapping[str, int]) -> Decision | None:
 
 
 def too_deep(url: Url, limits: Mapping[str, int]) -> Decision | None:
+    if url.path.count("/") <= limits["depth"]:
+        return None
     depth = url.path.rstrip("/").count("/")
     return Decision(DROP, "depth", None, depth) if depth > limits["depth"] else None

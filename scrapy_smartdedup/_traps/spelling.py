@@ -11,11 +11,13 @@ from .parameters import repeated_parameters
 from .segments import repeated_segments
 from .size import too_deep, too_long
 
-RULES = (too_long, too_deep, repeated_segments, repeated_parameters, nested_url)
+RULES = (too_long, too_deep, repeated_segments)
+QUERY_RULES = (repeated_parameters, nested_url)  # asked only of a URL that has a query
+_ALL = (*RULES, *QUERY_RULES)
 
 
 def trap_in(url: Url, limits: Mapping[str, int]) -> Decision | None:
-    for rule in RULES:
+    for rule in _ALL if url.pairs else RULES:
         if decision := rule(url, limits):
             return decision
     return None

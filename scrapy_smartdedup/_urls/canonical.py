@@ -20,12 +20,12 @@ _DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21}
 _PARTS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/?#]*)([^?#]*)(?:\?([^#]*))?(?:#(.*))?", re.S)
 _AUTHORITY = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[^\x00-\x20:/\\<>\[\]^|\"]+)(?::([0-9]{0,9}))?")
 _ESCAPE = "%(?:[89A-F][0-9A-F]|20)"
+_PLAIN = "A-Za-z0-9_.~/:@,=+-"  # spelled out, as a class with \\w in it matches more slowly
 # Most URLs need no respelling, and one match says so.
 _ALREADY_PLAIN = re.compile(
-    r"(https?)://([a-z0-9.-]*[a-z0-9])(:(?!80/|443/)[1-9][0-9]{1,3}|:[1-5][0-9]{4})?"
-    rf"(/[\w.~/:@,=+-]*(?:{_ESCAPE}[\w.~/:@,=+-]*)*)"
-    rf"(?:\?([\w.~/:@,=+&-]*(?:%[89A-F][0-9A-F][\w.~/:@,=+&-]*)*))?",
-    re.ASCII,
+    r"(https?://([a-z0-9.-]*[a-z0-9])(?::(?!80/|443/)[1-9][0-9]{1,3}|:[1-5][0-9]{4})?)"
+    rf"(/[{_PLAIN}]*(?:{_ESCAPE}[{_PLAIN}]*)*)"
+    rf"(?:\?([&{_PLAIN}]*(?:%[89A-F][0-9A-F][&{_PLAIN}]*)*))?",
 )
 _name = itemgetter(0)
 _new = tuple.__new__  # twice as quick as a named tuple's own
@@ -59,10 +59,9 @@ class UrlParser:
         match = _ALREADY_PLAIN.fullmatch(raw)
         if match is None or self._declares or "/." in raw or len(raw) > MAX_PARSED:
             return self.parse_plainly(raw)
-        scheme, host, port, path, query = match.groups("")
-        origin = f"{scheme}://{host}{port}"
-        if not query:
-            return _new(Url, (origin + path, host, origin, path, [], ""))
+        origin, host, path, query = match.groups()
+        if query is None:
+            return _new(Url, (raw, host, origin, path, [], ""))
         pairs = self._without_noise([p.partition("=")[::2] for p in query.split("&") if p])
         return _new(Url, (origin + path + _joined(pairs), host, origin, path, pairs, ""))
 
