@@ -149,7 +149,8 @@ class Pupil:
     def _count(self, known: Standing, verdict: int, found: Novelty, weight: float) -> None:
         link, level = known.link, known.level
         if verdict == FRUITFUL:
-            is_rich = level <= 1 and found.words >= PARAGRAPH and self._has_been_good(link)
+            is_view = level <= 1 and not known.is_listed
+            is_rich = is_view and found.words >= PARAGRAPH and self._has_been_good(link)
             self._count_good(link.url, link.callback, _CREDIT if is_rich else 0)
             # No exported rule may cover a page of its own, even the only good one of its trait.
             for trait in (
