@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 _BUCKET = 96  # records per bucket, on average; `bytes.find` scans them in C
 
 
@@ -40,12 +42,12 @@ class PackedTable:
         index, at = self._locate(key)
         return None if at < 0 else self._buckets[index][at + self._key]
 
-    def put(self, key: bytes, value: bytes = b"") -> bool:
+    def put(self, key: bytes, value: bytes = b"", *, replace: bool = True) -> bool:
         """Whether the key is new."""
         index, at = self._locate(key)
         bucket = self._buckets[index]
         if at >= 0:
-            if value:
+            if value and replace:
                 self._buckets[index] = (
                     bucket[: at + self._key] + value + bucket[at + self._record :]
                 )
@@ -56,16 +58,39 @@ class PackedTable:
             self._split()
         return True
 
+    def get_or_put(self, keys: Iterable[bytes], value: bytes) -> list[int | None]:
+        """Each key's value, or None where the key was new and has been given `value`.
+
+        A page has hundreds of clauses, so this does `_locate`'s work without a call for each.
+        """
+        buckets, mask, width, record = self._buckets, self._mask, self._key, self._record
+        size, number = len(buckets), int.from_bytes
+        found: list[int | None] = []
+        for key in keys:
+            if (index := number(key, "little") & mask) >= size:
+                index &= mask >> 1
+            bucket = buckets[index]
+            if (at := bucket.find(key)) > 0 and at % record:
+                at = self._locate(key)[1]
+            if at < 0:
+                buckets[index] = bucket + (key + value)
+                found.append(None)
+            else:
+                found.append(bucket[at + width])
+        self._count += found.count(None)
+        while self._count > _BUCKET * len(buckets):
+            self._split()
+        return found
+
     def _split(self) -> None:
         new = len(self._buckets)
         bit = (self._mask + 1) >> 1
         old = self._buckets[new - bit]
         byte, shift = divmod(bit.bit_length() - 1, 8)
-        halves: tuple[list[bytes], list[bytes]] = ([], [])
-        for at in range(0, len(old), self._record):
-            halves[old[at + byte] >> shift & 1].append(old[at : at + self._record])
-        self._buckets[new - bit] = b"".join(halves[0])
-        self._buckets.append(b"".join(halves[1]))
+        records = [old[at : at + self._record] for at in range(0, len(old), self._record)]
+        flag = 1 << shift
+        self._buckets[new - bit] = b"".join([one for one in records if not one[byte] & flag])
+        self._buckets.append(b"".join([one for one in records if one[byte] & flag]))
         if new == self._mask:
             self._mask = self._mask * 2 + 1
 

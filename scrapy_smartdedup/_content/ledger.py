@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 from base64 import b64decode, b64encode
+from collections.abc import Iterable
+from struct import Struct
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -13,6 +15,7 @@ from .._packed import PackedTable
 MAX_FACTS = 4_000_000  # five bytes each
 MAX_RECORDS = 50_000
 MAX_NOTES = 100_000
+_PACK = Struct("<I").pack
 _BYTES = [bytes([value]) for value in range(256)]
 
 
@@ -30,7 +33,11 @@ _UNTRIED = Record()
 
 
 def fact(data: bytes, salt: int = 0) -> bytes:
-    return crc32(data, salt).to_bytes(4, "little")
+    return _PACK(crc32(data, salt))
+
+
+def facts_of(texts: Iterable[bytes]) -> list[bytes]:
+    return [*map(_PACK, map(crc32, texts))]
 
 
 class Ledger:
@@ -63,12 +70,20 @@ class Ledger:
         if self._journalled:
             self._new_facts += key + _BYTES[value]
 
+    def recall_or_learn(self, keys: list[bytes], value: int) -> list[int | None]:
+        """Each fact's value, or None where it was new and has been learned with `value`."""
+        known = self.facts.get_or_put(keys, byte := _BYTES[value])
+        if self._journalled:
+            new = (key + byte for key, old in zip(keys, known, strict=True) if old is None)
+            self._new_facts += b"".join(new)
+        return known
+
     def learn_once(self, key: bytes) -> bool:
         """Whether the fact is new."""
-        if key in self.facts:
-            return False
-        self.learn(key)
-        return True
+        is_new = self.facts.put(key, _BYTES[0], replace=False)
+        if is_new and self._journalled:
+            self._new_facts += key + _BYTES[0]
+        return is_new
 
     def forget(self, note: str) -> None:
         if note in self.notes:

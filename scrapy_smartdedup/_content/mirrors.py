@@ -41,7 +41,7 @@ class Mirrors:
         # Lone numbers are left out: a mirror has too few pages of its own to know its clocks by.
         tables = (b" ".join(readings) for readings in page.numbers.values() if len(readings) > 1)
         labels = "".join([label for _, label in page.links]).encode(errors="replace")
-        fingerprint = f"{sum(map(crc32, [*page.clauses, *page.media, *tables, labels])):x}"
+        fingerprint = f"{page.wording + sum(map(crc32, [*page.media, *tables, labels])):x}"
         target, document = _folder(url)
         earlier = self._recent.get(target, [])
         for other, other_fingerprint in earlier:

@@ -7,11 +7,12 @@ from urllib.parse import unquote, urljoin
 
 from .._urls.canonical import Url
 from . import noise
-from .ledger import Ledger, fact
+from .ledger import Ledger, fact, facts_of
 from .reading import PICTURE, Links, Page, clauses_of, wording_of
 from .tickers import Tickers
 
 RARE = 10  # a clause is a page's own text until this many equally plain pages have shown it
+OWN_WORDS = 4  # of rare text, that make a plain page worth having though it is not the first
 _LABEL, _READING, _MEDIA, _QUANTITY = (
     1,
     2,
@@ -29,7 +30,7 @@ class Novelty:
     counts: int = 0  # those of them that are small, as in "3 results"
     differences: int = 0  # those that only tell this page from its siblings
     rare: set[bytes] = field(default_factory=set)  # facts of old clauses that few pages have shown
-    own_words: int = 0  # in the rare clauses that no plainer page has shown
+    own_words: int = 0  # in the rare clauses that no plainer page has shown, until they are enough
     old_rows: int = 0  # numbers in lists and tables that were known
     own_numbers: int = 0  # that only echo the URL, and do not count pages or days
     figures: list[bytes] = field(default_factory=list)  # all numbers that could have been news
@@ -112,27 +113,26 @@ def _is_new(ledger: Ledger, data: bytes, salt: int) -> bool:
 
 def _compare_text(ledger: Ledger, page: Page, echo: set[bytes], level: int, found: Novelty) -> None:
     """A clause's fact holds the plainest level that showed it, and how often at that level."""
-    recall, once = ledger.facts.get, level << 4 | 1
-    for clause in page.clauses:
-        key = fact(clause)
-        known = recall(key)
+    once, clauses = level << 4 | 1, list(page.clauses)
+    keys, is_clean = facts_of(clauses), (echo | noise.DATE_WORDS).isdisjoint
+    for clause, key, known in zip(clauses, keys, ledger.recall_or_learn(keys, once), strict=True):
         if known is None:
-            # Both spellings are kept, or a word that the URL happens to share would make news.
-            core = noise.without(clause, echo)
-            if core is not clause:
-                ledger.learn(key, RARE if not core else once)
-                if not core:
+            words = clause.split()
+            if not is_clean(words):
+                # Both spellings are kept, or a word that the URL happens to share would make news.
+                if not (core := noise.without(clause, echo)):
+                    ledger.learn(key, RARE)
                     continue
-                key = fact(core)
-                known = recall(key)
-        if known is None:
-            ledger.learn(key, once)
-            found.text.append(key)
-            found.words += _word_count(clause)
-        elif known & 15 < RARE:
+                (known,) = ledger.recall_or_learn([key := fact(core)], once)
+            if known is None:
+                found.text.append(key)
+                found.words += len(words) if clause.isascii() else _word_count(clause)
+                continue
+        if known & 15 < RARE:
             found.rare.add(key)
             if level <= known >> 4:
-                found.own_words += _word_count(noise.without(clause, echo))
+                if found.own_words < OWN_WORDS:
+                    found.own_words += _word_count(noise.without(clause, echo))
                 ledger.learn(key, known + 1 if level == known >> 4 else once)
 
 

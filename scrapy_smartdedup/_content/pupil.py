@@ -24,7 +24,7 @@ from .survey import (
     days_of,
 )
 from .verdicts import PARAGRAPH, Examiner, Standing
-from .walls import Walls, wording_mark
+from .walls import Walls
 
 # How much a page counts against its traits, where that is less than a dry page's 1.
 _SLIGHT_WEIGHT = 1 / 2
@@ -43,6 +43,7 @@ class Outcome(NamedTuple):
     repeats: str | None = None  # the earlier page with this content
     wall: str | None = None  # which login or challenge page came where a real one was expected
     is_step: bool = False  # more pages may hang on this one
+    is_rich: bool = False  # it has a whole new text
 
 
 class Pupil:
@@ -83,7 +84,8 @@ class Pupil:
             final, page, status, found
         )
         if is_wall:
-            mark = mark if status >= 300 else wording_mark(page)
+            # Its ids are too rare to be known as such, so only its wording counts.
+            mark = mark if status >= 300 else str(page.wording)
             verdict = verdict if found.news else min(verdict, DRY)
             self.walls.met()
         elif verdict == FRUITFUL:
@@ -91,9 +93,8 @@ class Pupil:
         self._run = (mark, self._run[1] + 1 if mark == self._run[0] else 1)
         verdict = min(verdict, DRY) if by_items else verdict
 
-        outcome = Outcome(
-            _NAMES.get(verdict, "dry"), found.news, first, mark if is_wall else None, is_step
-        )
+        wall, is_rich = mark if is_wall else None, found.words >= PARAGRAPH
+        outcome = Outcome(_NAMES.get(verdict, "dry"), found.news, first, wall, is_step, is_rich)
         if survey.has_answered(url) and verdict != FRUITFUL:
             return outcome._replace(verdict="revisit")  # no news, and no mark against it either
         is_parent_again = link.parent is not None and first == link.parent.text

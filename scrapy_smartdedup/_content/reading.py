@@ -6,10 +6,13 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from hashlib import blake2b
+from itertools import compress, count
 from pathlib import Path
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
+from zlib import crc32
 
 from lxml import etree
 
@@ -27,15 +30,21 @@ _SCRIPT = re.compile("\ue005([^\ue000-\ue005]*)\ue002")
 _CACHE_BUSTER = re.compile(rb"(?<![^&])(?:(?:t|ts|_|r|rand|cb|nonce)=[^& ]*|\d{9,})&?")
 _PASSWORD_FIELD = "\ue004"
 _WIDE_STOPS = re.compile("[。，、；：！？（）「」“”«»·•|…→←]")
-_STOPS = b',.;:!?|\t\r"()<>[]{}=&'
-_GAPS = bytes(b for b in range(128) if not chr(b).isalnum() and b not in _STOPS + b"\n\x01\x02")
-_CUT = bytes.maketrans(_STOPS + _GAPS + b"\1\2", b"\n" * len(_STOPS) + b" " * len(_GAPS) + b":.")
-_JOINER = re.compile(rb"[-.,:/](?<=\d.)(?=\d)")  # inside a number, a date or a time
+_NOT_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff ]*")
+_STOPS = b'\n,.;:!?|\t\r"()<>[]{}=&'
+_GAPS = bytes(b for b in range(128) if not chr(b).isalnum() and b not in _STOPS + b"\1\2")
+_CUT = bytes.maketrans(
+    _STOPS + _GAPS + b"\1\2" + ascii_uppercase.encode(),
+    b"," * len(_STOPS) + b" " * len(_GAPS) + b":." + ascii_lowercase.encode(),
+)
+_JOINED = re.compile(rb"[0-9](?:[-.,:/][0-9]+)+")  # a number, a date or a time
+_JOINTS = bytes.maketrans(b".-,:/", b"\2\1\1\1\1")
+_SPACES = re.compile(rb"   *")
 _REQUEST_ID = re.compile(
     r"(equest(?:[ _-]?[Ii][Dd])?\W{1,4})(?=[\w-]{1,63}[A-Z])([\w-]{8,64})", re.A
 )
-_UUID = re.compile(rb"-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-(?=[0-9a-f]{12})")
-_HAS_DIGIT = re.compile(rb"\d").search
+_UUID = re.compile(rb"-(?i:[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-(?=[0-9a-f]{12}))")
+_HAS_DIGIT = re.compile(rb"[0-9]").search
 _CODE_WORD = re.compile(rb"[a-z]+\d{1,6}").fullmatch
 _IS_PROSE = re.compile(r"[^\x21-\x7e]").search
 _JSON_START = re.compile(r"[=(,]\s*(?=[\[{])|^\s*(?=[\[{])|JSON\.parse\((?=\")")
@@ -54,6 +63,11 @@ class Page:
     is_cut_short: bool = False
     is_data: bool = False  # the whole body is JSON
 
+    @cached_property
+    def wording(self) -> int:
+        """A sum that is equal for pages with the same clauses."""
+        return sum(map(crc32, self.clauses))
+
     @property
     def is_short(self) -> bool:
         return len(self.clauses) < 40
@@ -64,16 +78,22 @@ def _as_id(found: re.Match[str]) -> str:
     return found[1] + re.sub("[_-]", "", found[2]).ljust(16, "0") + "0"
 
 
-def _joint(found: re.Match[bytes]) -> bytes:
-    return b"\2" if found[0] == b"." else b"\1"
+def _joined(found: re.Match[bytes]) -> bytes:
+    return found[0].translate(_JOINTS)
+
+
+def _folded(found: re.Match[bytes]) -> bytes:
+    text = found[0].decode().lower().replace("\u00a0", " ")
+    return _WIDE_STOPS.sub("\n", text).encode()
 
 
 def clauses_of(text: str) -> list[bytes]:
-    text = _REQUEST_ID.sub(_as_id, text).lower()
-    if not text.isascii():
-        text = _WIDE_STOPS.sub("\n", text.replace("\u00a0", " "))
-    data = _JOINER.sub(_joint, _UUID.sub(b"0", text.encode(errors="replace"))).translate(_CUT)
-    return [b" ".join(words) for piece in data.split(b"\n") if (words := piece.split())]
+    """In bytes, and in as few passes as may be: this is most of what a page costs."""
+    data = (_REQUEST_ID.sub(_as_id, text) if "equest" in text else text).encode(errors="replace")
+    if not data.isascii():
+        data = _NOT_ASCII.sub(_folded, data)
+    data = _JOINED.sub(_joined, _UUID.sub(b"0", data)).translate(_CUT)
+    return [*filter(None, map(bytes.strip, _SPACES.sub(b" ", data).split(b",")))]
 
 
 def wording_of(clause: bytes) -> tuple[bytes, list[bytes]]:
@@ -104,13 +124,14 @@ def _add_text(page: Page, text: str) -> None:
     clauses = clauses_of(text)
     if len(clauses) > MAX_CLAUSES:
         _cut_short(page, b"\n".join(clauses[MAX_CLAUSES:]))
-    for clause in clauses[:MAX_CLAUSES]:
-        if _HAS_DIGIT(clause):
-            clause, numbers = wording_of(clause)
-            if numbers:
-                page.numbers.setdefault(clause or before + b":", []).append(b" ".join(numbers))
-        if clause:
-            page.clauses.add(before := clause)
+        del clauses[MAX_CLAUSES:]
+    for at in compress(count(), map(_HAS_DIGIT, clauses)):
+        clauses[at], numbers = wording_of(clauses[at])
+        if not clauses[at] and at and clauses[at - 1]:
+            before = clauses[at - 1]
+        if numbers:
+            page.numbers.setdefault(clauses[at] or before + b":", []).append(b" ".join(numbers))
+    page.clauses.update(filter(None, clauses))
 
 
 def _leaves(data: Any) -> Iterator[tuple[str, Any]]:

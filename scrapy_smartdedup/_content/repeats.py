@@ -32,7 +32,7 @@ class Repeats:
             if not self.tickers.ticks(wording)
         )
         labels = "\0".join([label for _, label in page.links]).encode(errors="replace")
-        parts = sum(map(crc32, [*page.clauses, *readings, *page.media]))
+        parts = page.wording + sum(map(crc32, [*readings, *page.media]))
         return blake2b(b"%d %s" % (parts, labels), digest_size=8).hexdigest()
 
     def look_up(self, url: Url, page: Page, status: int) -> tuple[str, str | None]:

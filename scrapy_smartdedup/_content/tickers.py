@@ -15,6 +15,10 @@ _SETTLED = 12  # pages after which a wording's nature is taken as known
 _STEP = 100  # the most that a counter rises between two pages
 
 
+def _name(wording: bytes) -> str:
+    return f"w{crc32(wording):x}"
+
+
 class Tickers:
     """A wording ticks if it stands once on nearly every page, of more than one kind, and its
     number looks or moves like a clock, a counter or an id.
@@ -23,10 +27,6 @@ class Tickers:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
-    @staticmethod
-    def _name(wording: bytes) -> str:
-        return f"w{crc32(wording):x}"
-
     def watch(self, page: Page, kind: str, echo: set[bytes]) -> bool:
         """Whether any wording has begun or ceased to tick."""
         has_changed = False
@@ -34,7 +34,7 @@ class Tickers:
         pages = notes.get("pages", 0) + 1
         self._ledger.step("note", "pages", pages)
         for wording, readings in page.numbers.items():
-            name = self._name(wording)
+            name = _name(wording)
             note = notes.get(name)
             if note is None:
                 is_known = wording[:1] == FIELD or fact(wording.rstrip(b":")) in self._ledger.facts
@@ -59,7 +59,7 @@ class Tickers:
         return has_changed
 
     def ticks(self, wording: bytes) -> bool:
-        return bool(self._ledger.notes.get("t" + self._name(wording)))
+        return bool(self._ledger.notes.get("t" + _name(wording)))
 
     def can_be_news(self, wording: bytes, readings: list[bytes], level: int) -> bool:
         """Whether a new number here is enough to make a page fruitful."""
@@ -67,7 +67,7 @@ class Tickers:
             return False
         if level and wording.endswith(b":") and wording.count(b" ") > 3:
             return False  # a bare number after a sentence numbers a line
-        note = self._ledger.notes.get(self._name(wording))
+        note = self._ledger.notes.get(_name(wording))
         return level == 0 or note is None or len(note[0]) < _SEVERAL
 
 

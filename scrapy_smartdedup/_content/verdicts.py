@@ -10,7 +10,7 @@ from . import noise
 from .copies import Copies
 from .ledger import fact
 from .links import Link
-from .novelty import Novelty, compare
+from .novelty import OWN_WORDS, Novelty, compare
 from .reading import Page
 from .survey import DISTINCT, DRY, FRUITFUL, NAMED, SLIGHT, Survey, days_of
 from .tickers import Tickers
@@ -18,7 +18,6 @@ from .titles import Titles
 
 PARAGRAPH = 50  # new words that are never slight
 _LIST = 3  # and new link labels
-_OWN_WORDS = 4  # of rare text, that make a plain page worth having though it is not the first
 _CAPTION = 5  # new words that a copy of a known page may put around it
 _LONGEST_COUNT = 1000  # pages in a chain that say nothing but their own number
 _COMBINATION = 24  # a salt
@@ -111,7 +110,7 @@ class Examiner:
         if first or is_another_view:
             return DRY
         # With nothing new, it may still be some item's own page.
-        if level == 0 and found.own_words >= _OWN_WORDS:
+        if level == 0 and found.own_words >= OWN_WORDS:
             return DISTINCT
         if level == 0 and known.names and self._is_item_of_a_listing(link):
             return NAMED

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from zlib import crc32
 
 from .._urls.canonical import Url
 from . import noise
@@ -23,11 +22,6 @@ def _looks_like_wall(url: Url, page: Page, status: int) -> bool:
     if status >= 300:
         return status < 400 and noise.sounds_like_wall(url.path.lower().encode())
     return page.is_short and (page.asks_password or any(map(noise.sounds_like_wall, page.clauses)))
-
-
-def wording_mark(page: Page) -> str:
-    """Equal for walls that differ in their ids, which are too rare to be known as such."""
-    return f"{sum(map(crc32, page.clauses)):x}"
 
 
 class Walls:

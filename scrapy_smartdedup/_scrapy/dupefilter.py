@@ -11,7 +11,6 @@ from scrapy import signals
 from scrapy.dupefilters import BaseDupeFilter
 from scrapy.utils.request import referer_str
 
-from .._bounded import Bounded
 from .._decision import DROP, DUPLICATE, Decision
 from .._errors import StoreError
 from .._patterns.filter import UNREADABLE_BODY
@@ -38,7 +37,6 @@ logger = logging.getLogger("scrapy_smartdedup")
 Mark = Callable[[bytes, "float | None"], bool]
 _SPECIAL = frozenset({"redirect_urls", "verbatim_url", SWITCH})
 _RETURNS = 3  # times that redirects may lead to one URL: a cookie or a login, but not a loop
-_RECENT = 50_000
 
 
 def _shown(request: Request) -> str:
@@ -53,7 +51,7 @@ class SmartDupeFilter(BaseDupeFilter):
         self._parking = runtime.part(Parking)
         self._lodger = None if runtime.has_scheduler else runtime.part(Lodger)
         self._legacy = LegacySeen.find(runtime)
-        self._recent: Bounded[str, None] = Bounded(_RECENT)  # spellings that were judged lately
+        self._recent = runtime.recent
         self._refusal: Decision | None = None  # for `log`, as Scrapy counts there
         self._debug = crawler.settings.getbool("DUPEFILTER_DEBUG")
         self._logs_first = True
@@ -103,11 +101,10 @@ class SmartDupeFilter(BaseDupeFilter):
             is_plain = False
         self._refusal = DUPLICATE
         try:
-            if not (is_plain and request.url in self._recent) and self._judge(
-                request, mark, is_plain
-            ):
+            is_fetched = self._recent.get(request.url) if is_plain else None
+            if is_fetched is None and self._judge(request, mark, is_plain):
                 return True
-            if NOTE in meta and self._parking.evidence:
+            if not is_fetched and NOTE in meta and self._parking.evidence:
                 self._found_again(request)
         except StoreError as error:
             self._runtime.report(error)
@@ -120,7 +117,7 @@ class SmartDupeFilter(BaseDupeFilter):
         is_exempt = bool(runtime.lists.allow or not is_plain) and runtime.is_exempt(request)
         max_age = config.max_age(raw) if config.revisit_after else None
         if is_plain and max_age is None and len(raw) < 500:
-            self._recent.put(raw, None)
+            self._recent.put(raw, False)
         self._note(url)
         if config.dry_run:
             return self._rehearse(request, url, mark)
@@ -199,6 +196,8 @@ class SmartDupeFilter(BaseDupeFilter):
             return
         survey = evidence.of(link.url).survey
         if survey.verdict(link.url) is not None:
+            if request.url in self._recent:
+                self._recent[request.url] = True
             return
         # Its earlier twin stands in for it, so that must not stay parked where this one would not.
         if redirects_of(request) or not self._parking.may_park(request):

@@ -83,8 +83,7 @@ class Pages:
         is_wanted = (evidence or step) and url.host and request.method == "GET"
         page = self._read(response) if is_evidence and is_wanted else None
         link = self._link(request)
-        if step:
-            runtime.chains.arrive(url, link.parent, Step(*step), page)
+        outcome = None
         if not evidence or page is None:
             if evidence:
                 evidence.failed(link.url)
@@ -92,13 +91,17 @@ class Pages:
             if response.status == 503 and self._parking.evidence and url.host:
                 with runtime.guarded():
                     self._meet_outage(request, link)
-            return
-        with runtime.guarded():
-            outcome = self._observe(request, link, page, response.status)
-            if request.meta.get(FRUITFUL):
-                self.credit(request)
-            if outcome.repeats:
-                self._flag(response, request, outcome.repeats)
+        else:
+            with runtime.guarded():
+                outcome = self._observe(request, link, page, response.status)
+                if request.meta.get(FRUITFUL):
+                    self.credit(request)
+                if outcome.repeats:
+                    self._flag(response, request, outcome.repeats)
+        if step and outcome and outcome.is_rich:
+            runtime.chains.begin_anew(url)
+        elif step:
+            runtime.chains.arrive(url, link.parent, Step(*step), page)
 
     def _observe(self, request: Request, link: Link, page: Page, status: int) -> Outcome:
         runtime, evidence = self._runtime, self._runtime.evidence

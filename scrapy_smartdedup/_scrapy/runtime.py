@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from .._bounded import Bounded
 from .._content.evidence import Evidence
 from .._content.rules import read_rules
 from .._errors import StoreDown, StoreEmptied, StoreError
@@ -65,6 +66,8 @@ class Runtime:
         journal = None if self.patterns else store.journal
         self.evidence = Evidence(self.parser, journal, rules) if reads_pages else None
 
+        # The URLs of plain GETs that were judged lately, and whether each is known to be fetched.
+        self.recent: Bounded[str, bool] = Bounded(50_000)
         self.on_steering: list[Callable[[], None]] = []
         self.failure: StoreError | None = None
         self.is_down = False

@@ -59,6 +59,8 @@ class TrapMiddleware:
 
     def request_scheduled(self, request: Request, spider: Spider | None = None) -> None:
         runtime = self._runtime
+        if request.url in runtime.recent and request.method == "GET" and not request.dont_filter:
+            return  # it passed here before, and is a mere duplicate now
         if trap := self._trap(request):
             self._refuse(request, trap)
         elif (parent := parent_of(request)) and not (

@@ -65,6 +65,10 @@ class Chains:
                 return Decision(DROP, rule, pattern, step.empty)
         return None
 
+    def begin_anew(self, url: Url) -> None:
+        """The page is known to have a whole new text, which spares reading it again."""
+        self._steps.pop(url.text, None)
+
     def arrive(self, url: Url, parent: Url | None, step: Step, page: Page | None) -> None:
         if page is None:
             self._steps.put(url.text, step)
