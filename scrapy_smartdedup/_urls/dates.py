@@ -22,6 +22,7 @@ _DATE = re.compile(
     | (?:(?<=calendar/)|(?<=year/)|(?<=cal/)){_YEAR}(?!\d)""",
     re.VERBOSE | re.IGNORECASE,
 )
+_MAY_HAVE_DATE = re.compile(rf"{_YEAR}|(?:ar|th|ek|ay|te|AR|TH|EK|AY|TE)=|=\d{{9}}").search
 _SHORT_FIELD = re.compile(r"(?<=[?&])(?:m|mo|mon|d|w)=\d\d?(?!\d)")
 
 DATE = "{date}"
@@ -29,6 +30,8 @@ DATE = "{date}"
 
 def undated(target: str) -> str:
     """The path and query with each date replaced by `DATE`."""
+    if not _MAY_HAVE_DATE(target):  # the whole search is slow
+        return target
     masked, found = _DATE.subn(_mask, target)
     return _SHORT_FIELD.sub(_mask, masked) if found else target
 
