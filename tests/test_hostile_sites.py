@@ -74,3 +74,13 @@ def test_a_quota_ends_a_maze_and_without_one_there_is_an_alert(serve, crawl):
     assert len(crawl(serve(maze).url(), site_quota=40).pages) == 40
     endless = crawl(serve(maze).url(), alert_hourly=50, CLOSESPIDER_PAGECOUNT=80, clean=False)
     assert "SMART_DEDUP_SITE_QUOTA" in endless.alerts[0]["message"]
+
+
+def test_endless_subdomains(serve, crawl):
+    site = serve(
+        lambda _: page("", [site.url("/", f"{secrets.token_hex(4)}.a.test") for _ in "12"])
+    )
+    done = crawl(site.url("/", "a.test"), trap_limits={"subdomains": 30})
+    assert len(done.pages) == 31
+    assert "32 subdomains" in done.log
+    assert [(alert["cause"], alert["site"]) for alert in done.alerts] == [("trap", "a.test")]

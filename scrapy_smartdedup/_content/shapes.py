@@ -58,9 +58,8 @@ def shape_of(url: Url) -> Shape:
     *folders, leaf = segments[:-1] if slash else segments
 
     plain = undated(url.target[:2000])
-    family = (_MONTH.sub("#", path) if DATE in plain else path) + "".join(
-        f"&{name}={value}" for name, value in worded if value
-    )
+    any_month = _MONTH.sub("*", path) if DATE in plain else path
+    family = any_month + "".join(f"&{name}={value}" for name, value in worded if value)
     exact = path + ("?" + "&".join(sorted(set(map("=".join, pairs)))) if pairs else "")
     folder = "".join(f"/{name}" for name in folders) + f"/*{slash}{keys}"
     spaces = [f"/**/{name.partition(':')[0]}:**{keys}" for name in segments if ":" in name[1:]]
@@ -70,6 +69,7 @@ def shape_of(url: Url) -> Shape:
     is_numbered = "#" in exact
     tiers = [
         [exact] if is_numbered else [],
+        [any_month + keys] if any_month != path else [],
         [f"/**{_query(pairs, name)}" for name, _ in worded] if len(pairs) > 1 else [],
         [path + keys] if pairs else [],
         [f"/**/{leaf}{slash}{keys}"] if folders and "#" not in leaf else [],

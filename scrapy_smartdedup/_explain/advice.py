@@ -30,6 +30,7 @@ MEANINGS = {
     "nested_url": "a trap: the URL is nested in itself",
     "calendar": "a trap: it lies beyond many empty steps of a calendar",
     "growth": "a trap: it lies beyond many empty steps of a growing URL",
+    "subdomains": "a trap: its domain has too many hosts",
     "invalid": "it is no URL",
 }
 _FIGURES = {
@@ -41,12 +42,14 @@ _FIGURES = {
     "period_quota": "a quota of {}",
     "url_length": "{} characters",
     "depth": "{} segments",
+    "subdomains": "over {}",
 }
 _NOT_BY_ALLOW = {
     "deny": "take the pattern out of SMART_DEDUP_DENY or SMART_DEDUP_DENY_FILE, or use "
     "`smartdedup deny --remove`",
     "quota": "raise SMART_DEDUP_SITE_QUOTA",
     "period_quota": "raise SMART_DEDUP_PERIOD_QUOTA, or run again in the next period",
+    "subdomains": "raise `subdomains` in SMART_DEDUP_TRAP_LIMITS",
     "given_up": "lower SMART_DEDUP_RATE, or raise SMART_DEDUP_BAN_LIMIT",
     "redirect_loop": "no setting helps: the site never gives the page",
     "wall": "no setting helps: log in, or crawl more slowly with SMART_DEDUP_RATE",

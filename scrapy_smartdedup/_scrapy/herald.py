@@ -105,6 +105,8 @@ class Herald:
 
     def _note_skip(self, url: str, decision: Decision) -> None:
         site = self._site_of(url)
+        if decision.rule == "subdomains":  # or each refused host would have an alert of its own
+            site = (decision.pattern or "").removeprefix("*.")
         if decision.rule != "deferred":
             self.top.counts["skips"][site] += 1
         if decision.action == DROP:

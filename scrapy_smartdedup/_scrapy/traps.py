@@ -10,6 +10,7 @@ from scrapy.exceptions import IgnoreRequest
 from .._bounded import Bounded
 from .._decision import Decision
 from .._traps.spelling import trap_in
+from .._traps.subdomains import Subdomains
 from .dispatch import charge, denial, over_quota
 from .identity import Identity
 from .keeper import start
@@ -34,6 +35,7 @@ class TrapMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._runtime = runtime = start(crawler)
         runtime.has_traps = True
+        self._subdomains = Subdomains(runtime.config.trap_limits["subdomains"])
         self._spelled_well: Bounded[str, None] = Bounded(10_000)
         crawler.signals.connect(self.request_scheduled, signals.request_scheduled)
 
@@ -48,7 +50,10 @@ class TrapMiddleware:
         if runtime.is_exempt(request) or not is_page(request):
             return None
         if request.url not in self._spelled_well:
-            if trap := trap_in(runtime.parse(request.url), runtime.config.trap_limits):
+            url = runtime.parse(request.url)
+            if trap := trap_in(url, runtime.config.trap_limits) or self._subdomains.refusal(
+                url.host
+            ):
                 return trap
             self._spelled_well.put(request.url[:2100], None)
         return None

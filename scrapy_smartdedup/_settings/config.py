@@ -29,7 +29,13 @@ THRESHOLDS = {
     "empty_names": 10,
     "children": 32,
 }
-TRAP_LIMITS = {"url_length": 2083, "depth": 32, "calendar_steps": 36, "growth_steps": 24}
+TRAP_LIMITS = {
+    "url_length": 2083,
+    "depth": 32,
+    "calendar_steps": 36,
+    "growth_steps": 24,
+    "subdomains": 10_000,
+}
 _SECRET = ("redis_url", "alert_webhook", "alert_smtp")
 
 

@@ -2,5 +2,5 @@
 
 TRAP_RULES = (
     *("url_length", "depth", "repeated_segments", "repeated_parameters", "nested_url"),
-    *("calendar", "growth"),
+    *("calendar", "growth", "subdomains"),
 )
