@@ -13,7 +13,7 @@ from parsel import Selector
 
 from scrapy_smartdedup._content.evidence import Evidence
 from scrapy_smartdedup._content.links import Link
-from scrapy_smartdedup._content.reading import read_markup, read_text
+from scrapy_smartdedup._text.reading import read_markup, read_text
 from scrapy_smartdedup._urls.aliases import Aliases
 from scrapy_smartdedup._urls.cache import CachedParser
 

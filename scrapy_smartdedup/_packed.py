@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 _BUCKET = 96  # records per bucket, on average; `bytes.find` scans them in C
 
@@ -58,11 +58,13 @@ class PackedTable:
             self._split()
         return True
 
-    def get_or_put(self, keys: Iterable[bytes], value: bytes) -> list[int | None]:
+    def get_or_put(self, keys: Sequence[bytes], value: bytes) -> list[int | None]:
         """Each key's value, or None where the key was new and has been given `value`.
 
         A page has hundreds of clauses, so this does `_locate`'s work without a call for each.
         """
+        while self._count + len(keys) > _BUCKET * len(self._buckets):
+            self._split()
         buckets, mask, width, record = self._buckets, self._mask, self._key, self._record
         size, number = len(buckets), int.from_bytes
         found: list[int | None] = []
@@ -78,8 +80,6 @@ class PackedTable:
             else:
                 found.append(bucket[at + width])
         self._count += found.count(None)
-        while self._count > _BUCKET * len(buckets):
-            self._split()
         return found
 
     def _split(self) -> None:

@@ -13,7 +13,7 @@ from ._stores.memory import MemorySeen
 from ._traps.lists import Lists
 from ._traps.spelling import trap_in
 from ._urls.canonical import Url, UrlParser
-from ._urls.keys import key_of
+from ._urls.keys import key_of, stock_form
 
 INVALID = Decision(DROP, "invalid")
 _NO_SCHEME = re.compile(
@@ -64,7 +64,9 @@ class UrlFilter:
         if lists.deny and (denial := lists.denial(url, parsed)):
             return denial
         if lists.allow and lists.allows(url):
-            return NEW if self._seen.add(key_of(url, method, body)) else DUPLICATE
+            return (
+                NEW if self._seen.add(key_of(stock_form(url) or url, method, body)) else DUPLICATE
+            )
         if (
             self._patterns
             and method == "GET"

@@ -553,3 +553,49 @@ def test_a_site_with_no_traps_loses_nothing(serve, crawl):
     done = crawl(serve(tree(300)).url("/p/1"))
     assert len(done.pages) == 300
     assert done.stats["smartdedup/parked"] == 0
+
+
+@pytest.mark.parametrize("wall", [Reply("", 503), page("Please log in")], ids=["503", "login"])
+def test_a_wall_that_stays_is_seen_once_and_reported(serve, crawl, wall):
+    def app(visit):
+        if visit.path == "/":
+            return page("", [f"/item/{n}" for n in range(30)])
+        return wall if 10 <= visit.number < 20 else page(prose(visit.number))
+
+    site = serve(app)
+    done = crawl(site.url(), "WithErrback", CONCURRENT_REQUESTS=1, RETRY_TIMES=0, clean=False)
+    assert len(done.items) == 31
+    assert "10 URLs gave only a login" in done.log
+
+
+def test_a_page_behind_a_redirect_is_fetched_again_after_503s(serve, crawl):
+    def app(visit):
+        if visit.path == "/":
+            return page("", [f"/item/{n}" for n in range(20)])
+        if not visit.path.endswith("/"):
+            return redirect(visit.path + "/")
+        is_down = visit.number == 9 and site.hits[visit.target] <= 3
+        return Reply("", 503) if is_down else page(prose(visit.number))
+
+    site = serve(app)
+    assert found(crawl(site.url(), CONCURRENT_REQUESTS=1, clean=False)) == 20
+
+
+@pytest.mark.parametrize("frame", ["Not found what you need?", '<input type="password">'])
+def test_a_listing_is_not_taken_for_an_error_by_its_frame(serve, crawl, frame):
+    def app(visit):
+        n = int(visit.query["page"])
+        names = [(f"#{k}", prose((n, k), 1)) for k in range(3)]
+        return page(frame, names + [f"/members?page={n + 1}"] * (n < 60))
+
+    assert len(crawl(serve(app).url("/members?page=1")).pages) == 60
+
+
+def test_known_products_in_new_combinations_are_no_news(serve, crawl):
+    def app(visit):
+        n = int(visit.query["page"])
+        rows = range(10 * n, 10 * n + 10) if n < 3 else random.Random(n).sample(range(30), 4)
+        products = "".join(f"<p>{prose(k, 1)}</p><p>Price {20 + 3 * k}.99</p>" for k in rows)
+        return page(products, [f"/shop?page={n + 1}"])
+
+    assert len(crawl(serve(app).url("/shop?page=0")).pages) < 150

@@ -266,3 +266,9 @@ def test_an_operator_can_ban_one_host_of_a_domain(serve, crawl, tmp_path):
     wait_for(lambda: len(site.visits) >= 30)
     assert {visit.host for visit in site.visits} == {"help.shop.test"}
     assert "www.shop.test is banned by an operator" in running.log
+
+
+def test_a_crawl_that_stops_while_robots_txt_waits_fetches_nothing(serve, crawl):
+    site = serve(lambda _: "User-agent: *\nDisallow: /")
+    crawl(site.url("/p/1"), rate="1/h", ROBOTSTXT_OBEY=True, CLOSESPIDER_TIMEOUT=1, clean=False)
+    assert "/p/1" not in site.hits

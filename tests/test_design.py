@@ -58,7 +58,9 @@ def test_no_import_cycle():
 
 def test_private_scrapy_attributes_are_used_in_one_module():
     assert [
-        name for name, text in SOURCES.items() if re.search(r"\._slot\b|\.inprogress", text)
+        name
+        for name, text in SOURCES.items()
+        if re.search(r"\._slot\b|\.inprogress|\.downloader\b|pydispatch", text)
     ] == ["_scrapy.engine"]
 
 

@@ -17,7 +17,6 @@ from scrapy_smartdedup import SettingError, StoreError, UrlFilter
 from scrapy_smartdedup._content.evidence import Evidence
 from scrapy_smartdedup._content.ledger import Ledger
 from scrapy_smartdedup._content.links import Link
-from scrapy_smartdedup._content.reading import read_markup, read_text
 from scrapy_smartdedup._content.rules import HEADER, read_rules
 from scrapy_smartdedup._explain.log import read_log
 from scrapy_smartdedup._packed import PackedTable
@@ -28,6 +27,7 @@ from scrapy_smartdedup._stores.folder import FolderStore
 from scrapy_smartdedup._stores.labels import Lane
 from scrapy_smartdedup._stores.learners import Learners
 from scrapy_smartdedup._stores.shape import checked, shape_of
+from scrapy_smartdedup._text.reading import read_markup, read_text
 from scrapy_smartdedup._traps.chains import Chains, Step
 from scrapy_smartdedup._urls.aliases import Aliases
 from scrapy_smartdedup._urls.cache import CachedParser

@@ -44,6 +44,10 @@ def test_a_hostile_page(serve, crawl, kind):
     assert words in done.log
 
 
+def test_a_million_digits(serve, crawl):
+    assert crawl(serve(lambda _: page("3." + "1415926535" * 100_000)).url()).pages
+
+
 @pytest.mark.parametrize("charset", ["utf-8", "utf-16", "ascii", "no-such-thing"])
 def test_a_wrong_charset_loses_no_page(serve, crawl, charset):
     def app(visit):

@@ -15,7 +15,7 @@ DATA = [
     "py.typed",
     "_stores/lua/write.lua",
     "_explain/templates/report.html",
-    "_content/visible.xsl",
+    "_text/visible.xsl",
 ]
 SPIDER = """
 import scrapy, scrapy_smartdedup
@@ -47,7 +47,7 @@ def test_an_installed_copy_runs(serve, tmp_path, origin):
         source / "scrapy_smartdedup",
         ignore=shutil.ignore_patterns("__pycache__"),
     )
-    for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+    for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE", "MANIFEST.in"):
         shutil.copy(ROOT / name, source)
     if origin == "wheel":
         run(

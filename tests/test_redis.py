@@ -228,7 +228,7 @@ def test_another_dupefilter_that_fails_loses_no_link(serve, crawl, redis_servers
     (worker,) = workers(crawl, site, ours.url, 1, **other)
     wait_for(lambda: worker.pages)
     theirs.client.config_set("maxmemory", 1)
-    wait_for(lambda: "queued unchecked" in worker.log)
+    wait_for(lambda: "stand in for it" in worker.log)
     theirs.client.config_set("maxmemory", 0)
     assert len(set(worker.wait(clean=False).pages)) == 100
 

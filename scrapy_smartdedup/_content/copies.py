@@ -6,8 +6,8 @@ from collections import Counter
 from zlib import crc32
 
 from .._bounded import Bounded
+from .._text.facts import FAMILY_TEXT, TITLED_TEXT, fact
 from .._urls.canonical import Url
-from .ledger import fact
 from .links import Link
 from .novelty import Novelty
 from .shapes import MAX_PARAMETERS
@@ -16,7 +16,6 @@ from .survey import Survey
 _ANCHORS = 4  # clauses of a page by which its copies are known
 _LARGEST_FRAME = 1000
 _TITLED_ANCHORS = 8
-_TITLED, _FAMILY = 22, 23  # salts
 
 
 class Copies:
@@ -51,12 +50,12 @@ class Copies:
         """An anchor's fact holds four bits of the page's section, and four of its URL."""
         owner = self._section(url) << 4 | crc32(url.text.encode(errors="replace")) & 15
         for anchor in sorted(found.text or found.rare)[:_TITLED_ANCHORS]:
-            self._survey.ledger.learn(fact(anchor, _TITLED), owner)
+            self._survey.ledger.learn(fact(anchor, TITLED_TEXT), owner)
 
     def shows_a_titled_page(self, url: Url, found: Novelty) -> bool:
         """Much of the text of one in another section, and not just one row of a listing."""
         recall, section = self._survey.ledger.facts.get, self._section(url)
-        shared = Counter(recall(fact(key, _TITLED)) for key in found.rare)
+        shared = Counter(recall(fact(key, TITLED_TEXT)) for key in found.rare)
         return any(
             n > 2 for owner, n in shared.items() if owner is not None and owner >> 4 != section
         )
@@ -69,7 +68,9 @@ class Copies:
         if b"#" not in family or all(map(self._survey.is_common, names)):
             return False
         anchors = sorted([*found.text, *found.rare])[:_ANCHORS]
-        new = sum(self._survey.ledger.learn_once(fact(family + key, _FAMILY)) for key in anchors)
+        new = sum(
+            self._survey.ledger.learn_once(fact(family + key, FAMILY_TEXT)) for key in anchors
+        )
         return 2 * new < len(anchors)
 
     def discount_frame(self, url: Url, found: Novelty) -> None:

@@ -10,6 +10,7 @@ from .._bounded import Bounded
 from .._decision import PARK, Decision
 from .._stores.base import Journal
 from .._stores.learners import Learners
+from .._text.reading import Page
 from .._urls.cache import CachedParser
 from .._urls.canonical import Url
 from .judge import Judge
@@ -17,7 +18,6 @@ from .ledger import Ledger
 from .links import Link
 from .mirrors import Mirrors
 from .pupil import Outcome, Pupil
-from .reading import Page
 from .rules import Rule
 from .shapes import Shape, shape_of
 from .survey import Survey

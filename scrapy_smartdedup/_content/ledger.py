@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Iterable
-from struct import Struct
 from typing import Any, NamedTuple
-from zlib import crc32
 
 from .._bounded import Bounded
 from .._packed import PackedTable
@@ -15,7 +12,6 @@ from .._packed import PackedTable
 MAX_FACTS = 4_000_000  # five bytes each
 MAX_RECORDS = 50_000
 MAX_NOTES = 100_000
-_PACK = Struct("<I").pack
 _BYTES = [bytes([value]) for value in range(256)]
 
 
@@ -30,14 +26,6 @@ class Record(NamedTuple):
 
 
 _UNTRIED = Record()
-
-
-def fact(data: bytes, salt: int = 0) -> bytes:
-    return _PACK(crc32(data, salt))
-
-
-def facts_of(texts: Iterable[bytes]) -> list[bytes]:
-    return [*map(_PACK, map(crc32, texts))]
 
 
 class Ledger:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from zlib import crc32
 
 from .._bounded import Bounded
+from .._text.reading import Page
 from .._urls.canonical import Url
 from .ledger import Ledger
-from .reading import Page
 
 AGREEMENTS = 4  # different pages that were equal under both spellings, with none that differed
 _DOCUMENT = re.compile(r"/((?:index|default|home|main)\.[a-z]{3,5})$", re.IGNORECASE)

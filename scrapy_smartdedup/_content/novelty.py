@@ -5,20 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urljoin
 
+from .._text import noise
+from .._text.facts import LABEL_WORDS, MEDIA, QUANTITY, READING, fact, facts_of
+from .._text.reading import PICTURE, Links, Page, clauses_of, wording_of
 from .._urls.canonical import Url
-from . import noise
-from .ledger import Ledger, fact, facts_of
-from .reading import PICTURE, Links, Page, clauses_of, wording_of
+from .ledger import Ledger
 from .tickers import Tickers
 
 RARE = 10  # a clause is a page's own text until this many equally plain pages have shown it
 OWN_WORDS = 4  # of rare text, that make a plain page worth having though it is not the first
-_LABEL, _READING, _MEDIA, _QUANTITY = (
-    1,
-    2,
-    3,
-    5,
-)  # salts: a title that was a label is new as a heading
 
 
 @dataclass
@@ -34,6 +29,7 @@ class Novelty:
     old_rows: int = 0  # numbers in lists and tables that were known
     own_numbers: int = 0  # that only echo the URL, and do not count pages or days
     figures: list[bytes] = field(default_factory=list)  # all numbers that could have been news
+    has_rows: bool = False  # some of those share their wording
     says_missing: bool = False
 
     @property
@@ -65,7 +61,7 @@ def compare(
             is_news = tickers.can_be_news(wording, readings, level)
             _compare_numbers(ledger, wording, readings, echo, is_news, found)
     for address in page.media:
-        found.details += _is_new(ledger, address, _MEDIA)
+        found.details += _is_new(ledger, address, MEDIA)
     return found
 
 
@@ -88,7 +84,8 @@ def _compare_numbers(
             continue
         if is_figure:
             found.figures.append(core + reading)
-        if not _is_new(ledger, core + reading, _READING):
+            found.has_rows |= len(readings) > 1
+        if not _is_new(ledger, core + reading, READING):
             found.old_rows += len(readings) > 2
         elif is_figure:
             found.details += 1
@@ -102,8 +99,8 @@ def _is_year(ledger: Ledger, wording: bytes, reading: bytes) -> bool:
     if len(reading) not in (3, 4) or b" " in wording:
         return False
     if noise.is_year(reading):
-        return fact(wording, _QUANTITY) not in ledger.facts
-    ledger.learn_once(fact(wording, _QUANTITY))
+        return fact(wording, QUANTITY) not in ledger.facts
+    ledger.learn_once(fact(wording, QUANTITY))
     return False
 
 
@@ -144,7 +141,7 @@ def _compare_labels(
             continue
         for clause in clauses_of(label):
             core = noise.without(wording_of(clause)[0], echo)
-            found.labels += bool(core) and _is_new(ledger, b" " + core, _LABEL)
+            found.labels += bool(core) and _is_new(ledger, b" " + core, LABEL_WORDS)
 
 
 def _only_spells(label: str, target: str, url: Url) -> bool:

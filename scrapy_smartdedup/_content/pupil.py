@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from .._text.facts import ITEM, fact
+from .._text.reading import Page
 from .._urls.canonical import Url
 from .judge import CROWD, RESPELLED, STRAYS
-from .ledger import fact
 from .links import Link
 from .novelty import Novelty
-from .reading import Page
 from .repeats import Repeats
 from .survey import (
     DISTINCT,
@@ -33,7 +33,6 @@ _OUTAGE = range(8, 500)  # equal answers in a row that look like an outage, and 
 
 _CREDIT = 14  # dry pages that a whole new text makes up for, as where few pages are translated
 _ANCESTORS = 8  # dry pages that are credited for leading to a good one
-_ITEM = 21  # a salt
 _NAMES = {FRUITFUL: "fruitful", DISTINCT: "distinct", NAMED: "distinct", SLIGHT: "slight"}
 
 
@@ -224,4 +223,4 @@ class Pupil:
             self._credit_ancestors(link)
 
     def is_new_item(self, description: bytes) -> bool:
-        return self._ledger.learn_once(fact(description, _ITEM))
+        return self._ledger.learn_once(fact(description, ITEM))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from hashlib import blake2b
 from zlib import crc32
 
+from .._text import noise
+from .._text.reading import Page
 from .._urls.canonical import Url
-from . import noise
-from .reading import Page
 from .survey import Survey
 from .tickers import FIRST_PAGES, Tickers
 

@@ -12,10 +12,9 @@ from urllib.parse import unquote_plus
 
 from .._urls.canonical import Pairs, Url
 from .._urls.dates import DATE, MONTH_NAME, dates_in, undated
+from .._urls.masks import NUMBER, masked
 
 MAX_PARAMETERS = 12  # that give traits; a URL with more is judged by these
-NUMBER = r"(?<![0-9A-Za-z])(?=[a-f]*\d)[0-9a-f]{7,64}(?![0-9A-Za-z])|\d+"
-_NUMBER = re.compile(f"(%[0-9A-F]{{2}})|{NUMBER}")
 _HASH = re.compile(r"(?<![0-9A-Za-z])([0-9a-f]{7})[0-9a-f]{0,57}(?![0-9A-Za-z])")
 _MONTH = re.compile(rf"(?<![a-z]){MONTH_NAME}(?=[-/._]#)|(?<=#[-/._]){MONTH_NAME}(?![a-z-])", re.I)
 _HAS_WORD = re.compile(r"[^\W\d_]{2}").search
@@ -37,10 +36,6 @@ class Shape(NamedTuple):
     @property
     def traits(self) -> list[str]:
         return [trait for tier in self.tiers for trait in tier]
-
-
-def masked(text: str) -> str:
-    return _NUMBER.sub(lambda match: match[1] or "#", text[:200].replace("*", "%2A"))
 
 
 def _query(pairs: Pairs, keep: str = "") -> str:

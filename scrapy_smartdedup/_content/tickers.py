@@ -5,9 +5,10 @@ from __future__ import annotations
 import time
 from zlib import crc32
 
-from . import noise
-from .ledger import Ledger, fact
-from .reading import FIELD, Page
+from .._text import noise
+from .._text.facts import fact
+from .._text.reading import FIELD, Page
+from .ledger import Ledger
 
 FIRST_PAGES = 4  # on these every wording is followed; later, only one that has come up before
 _SEVERAL = 3
@@ -91,5 +92,8 @@ def _moves_like_a_ticker(wording: bytes, reading: bytes, last: str, echo: set[by
     if not reading.isdigit() or len(reading) > 5:
         return True
     return (
-        last.isdigit() and abs(int(reading) - int(last)) <= _STEP and int(reading) > int(last) - 8
+        last.isascii()
+        and last.isdigit()
+        and abs(int(reading) - int(last)) <= _STEP
+        and int(reading) > int(last) - 8
     )

@@ -6,14 +6,13 @@ import re
 from urllib.parse import unquote_plus, urljoin
 from zlib import crc32
 
+from .._text.facts import LABEL, fact
+from .._text.noise import DATE_WORDS
+from .._text.reading import Links, Page
 from .._urls.canonical import Url
-from .ledger import fact
-from .noise import DATE_WORDS
-from .reading import Links, Page
-from .shapes import NUMBER
+from .._urls.masks import NUMBER
 from .survey import Survey
 
-_LABEL = 4  # a salt
 _COMMON = 3  # changes of target, after which a label is no title
 _NUMBER = re.compile(NUMBER)
 _WORD = re.compile(r"[^\W\d_]{2,}")
@@ -40,7 +39,7 @@ class Titles:
         for target, label in dict.fromkeys(page.links):
             if not label:
                 continue
-            known = recall(key := fact(label.encode(errors="replace"), _LABEL))
+            known = recall(key := fact(label.encode(errors="replace"), LABEL))
             address = target.partition("#")[0]
             changes = -1 if known is None else known >> 6
             if changes == _COMMON and not address.endswith(label):

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
+from .._text import noise
+from .._text.facts import COMBINATION, FRAME, fact
+from .._text.reading import Page
 from .._urls.canonical import Url
-from . import noise
 from .copies import Copies
-from .ledger import fact
 from .links import Link
 from .novelty import OWN_WORDS, Novelty, compare
-from .reading import Page
 from .survey import DISTINCT, DRY, FRUITFUL, NAMED, SLIGHT, Survey, days_of
 from .tickers import Tickers
 from .titles import Titles
@@ -20,7 +20,6 @@ PARAGRAPH = 50  # new words that are never slight
 _LIST = 3  # and new link labels
 _CAPTION = 5  # new words that a copy of a known page may put around it
 _LONGEST_COUNT = 1000  # pages in a chain that say nothing but their own number
-_COMBINATION = 24  # a salt
 
 
 class Standing(NamedTuple):
@@ -69,7 +68,7 @@ class Examiner:
         found.details += is_combination and not found.news
         if known.level:
             self.copies.discount_frame(url, found)
-        found.says_missing = not found.details and noise.says_missing(page)
+        found.says_missing = self._says_missing(link, page, found)
         is_data = is_combination and page.is_data
         verdict = FRUITFUL if is_data else self._verdict(known, found, first)
 
@@ -81,24 +80,35 @@ class Examiner:
             self.copies.claim_as_titled(url, found)
         return verdict, found
 
+    def _says_missing(self, link: Link, page: Page, found: Novelty) -> bool:
+        """Words that a real page has had too are part of the site's frame."""
+        keys = [fact(clause, FRAME) for clause in noise.words_of_missing(page)]
+        if link.parent is None or found.words >= PARAGRAPH:
+            for key in keys:
+                self._ledger.learn_once(key)
+        return not found.details and any(key not in self._ledger.facts for key in keys)
+
     def _is_new_combination(self, known: Standing, page: Page, found: Novelty) -> bool:
-        """In a series, known numbers in a new combination are news. Under filters they are not."""
+        """In a series, known numbers in a new combination are news. In rows of known items,
+        as filters and suggestions give them, they are not.
+        """
         link, survey = known.link, self._survey
         if len(found.figures) < 2:
             return False
         if page.is_data:
             is_series = known.level <= 1 or bool(known.names) or survey.may_walk(link)
         else:
-            is_series = len(link.url.pairs) <= 1 and survey.steps(link) is not None
+            is_step = len(link.url.pairs) <= 1 and survey.steps(link) is not None
+            is_series = is_step and not found.has_rows
         figures = found.figures if page.is_data else sorted(found.figures)
-        return is_series and self._ledger.learn_once(fact(b"\0".join(figures), _COMBINATION))
+        return is_series and self._ledger.learn_once(fact(b"\0".join(figures), COMBINATION))
 
     def _verdict(self, known: Standing, found: Novelty, first: str | None) -> int:
         link, level = known.link, known.level
         if link.parent is None:
             return FRUITFUL if found.news else NAMED if level else DISTINCT
         is_another_view = level == 0 and self._is_another_view(known, found)
-        if found.says_missing and not found.text:
+        if found.says_missing and not found.text and self._survey.steps(link) is None:
             return DRY  # whatever it suggests instead
         if found.news:
             return SLIGHT if is_another_view or self._is_slight(known, found) else FRUITFUL

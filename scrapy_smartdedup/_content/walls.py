@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from urllib.parse import urljoin
 
+from .._text import noise
+from .._text.reading import Page
 from .._urls.canonical import Url
-from . import noise
 from .links import Link
 from .novelty import Novelty
-from .reading import Page
 from .survey import Survey
 
 ROUNDS = 5  # of probes at a wall that nothing gets past, 1, 2, 4 and 8 seconds apart
@@ -33,7 +35,7 @@ class Walls:
 
     @property
     def is_probed(self) -> bool:
-        """A probe that meets the wall is parked again: for the next round, or for the summary."""
+        """A request that meets the wall again now was a probe, and deserves another try."""
         return self._round > 0
 
     def is_one(self, url: Url, page: Page, status: int, found: Novelty) -> bool:
@@ -44,8 +46,20 @@ class Walls:
         variety = self._ledger.notes.get("walls", 0)
         if found.news and variety < _VARIETY:
             self._ledger.step("note", "walls", variety + 1)
+        if found.news and self._leads_on(url, page):
+            return False
         is_own = found.news or found.own_numbers or (found.rare and found.differences)
         return not (found.details or found.labels >= _VARIETY or (is_own and variety >= _VARIETY))
+
+    def _leads_on(self, url: Url, page: Page) -> bool:
+        """A wall has no link to the next page."""
+        survey = self._survey
+        for target, _ in page.links[:200]:
+            with suppress(ValueError):
+                other = survey.parse(urljoin(url.text, target))
+                if other != url and survey.shape(other).family == survey.shape(url).family:
+                    return True
+        return False
 
     def met(self) -> None:
         if _STANDING not in self._ledger.notes:

@@ -65,7 +65,7 @@ def from_store(store: Store, config: Config) -> Iterator[Rule]:
         parked = [
             (one.callback, parser.parse(one.url), parser.parse(one.parent) if one.parent else None)
             for one in labels
-            if not one.is_walled
+            if not one.wall
         ]
         yield from _choose(site, evidence.sites[site].ledger.records, parked)
 

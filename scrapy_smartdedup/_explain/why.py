@@ -123,9 +123,5 @@ def _waiting(
     if lane.kind != PARKED:
         return Answer(raw, shown(url.text), "queued", "it waits for its turn", referer=referer)
     link = Link(url, parser.parse(label.parent) if label.parent else None, label.callback)
-    why = (
-        Decision(PARK, "wall")
-        if label.is_walled
-        else Evidence(parser, store.journal).objection(link)
-    )
+    why = Decision(PARK, "wall") if label.wall else Evidence(parser, store.journal).objection(link)
     return _refused(raw, url, why or Decision(PARK, "deferred"), referer)

@@ -23,7 +23,7 @@ from .identity import Identity
 from .keeper import Keeper, start
 from .legacy import LegacySeen, clear_job
 from .lodger import Lodger
-from .meta import NOTE, SWITCH, is_retry, redirects_of
+from .meta import NOTE, SWITCH, is_retry, note_of, redirects_of
 from .pages import Pages
 from .parking import Parking
 
@@ -166,7 +166,8 @@ class SmartDupeFilter(BaseDupeFilter):
         """A redirect is never lost as a duplicate, or a pattern's twin, of what led to it."""
         hops, key = redirects_of(request), self._identity.key(request)
         self._pattern_drop(request, self._runtime.parse(request.url))
-        if any(self._identity.key(request, hop) == key for hop in hops):
+        is_refetched = note_of(request).get("end") == key.hex()
+        if is_refetched or any(self._identity.key(request, hop) == key for hop in hops):
             is_followed = hops.count(request.url) < _RETURNS
             if is_followed:
                 mark(os.urandom(KEY_BYTES), None)  # a key of its own gets it queued

@@ -6,11 +6,13 @@ from collections.abc import Callable, Set
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
 
+from pydispatch import dispatcher
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import Deferred
 
 if TYPE_CHECKING:
     from scrapy import Request
+    from scrapy.core.downloader import Slot
     from scrapy.core.engine import ExecutionEngine
     from scrapy.crawler import Crawler
 
@@ -35,6 +37,21 @@ def in_progress(crawler: Crawler) -> Set[Request]:
     """A request is here until its callback's output has been handled. No signal says when."""
     slot = _slot(crawler)
     return slot.inprogress if slot else frozenset()
+
+
+def downloading(crawler: Crawler) -> Set[Request]:
+    engine = engine_of(crawler)
+    return engine.downloader.active if engine else frozenset()
+
+
+def download_slot(crawler: Crawler, name: str) -> Slot | None:
+    engine = engine_of(crawler)
+    return engine.downloader.slots.get(name) if engine else None
+
+
+def has_receivers(crawler: Crawler, signal: object) -> bool:
+    """Sending to nobody still costs more than the decision did."""
+    return bool(dispatcher.getReceivers(crawler.signals.sender, signal))
 
 
 def is_closing(crawler: Crawler) -> bool:

@@ -6,8 +6,6 @@ import logging
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from pydispatch import dispatcher
-
 from .. import signals
 from .._bounded import Bounded
 from .._decision import DROP, DUPLICATE, KEEP, PARK, RELEASE, Decision
@@ -20,6 +18,7 @@ from .._sites.top import TopList
 from .._stores.base import Board
 from .._traps import TRAP_RULES
 from .._urls.display import printable, shown
+from . import engine
 from .meta import annotate, note_of, parent_of
 
 if TYPE_CHECKING:
@@ -93,7 +92,7 @@ class Herald:
                     self.digest.add(entry)
             elif self.digest:
                 self.digest.duplicates += 1
-        if dispatcher.getReceivers(self._crawler.signals.sender, signals.decision_made):
+        if engine.has_receivers(self._crawler, signals.decision_made):
             self._crawler.signals.send_catch_log(
                 signals.decision_made,
                 decision=decision,

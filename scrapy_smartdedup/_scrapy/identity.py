@@ -5,9 +5,8 @@ from __future__ import annotations
 from hashlib import blake2b
 
 from scrapy import Request
-from w3lib.url import canonicalize_url
 
-from .._urls.keys import KEY_BYTES, key_of
+from .._urls.keys import KEY_BYTES, key_of, stock_form
 from .meta import SWITCH
 from .opening import custom_fingerprinter
 from .runtime import Runtime
@@ -39,10 +38,9 @@ class Identity:
         """Equal where Scrapy's own fingerprints are equal."""
         raw = raw or request.url
         if not (self.is_custom or request.meta.get("verbatim_url")):
-            try:
-                raw = canonicalize_url(raw)
-            except ValueError:
+            if (form := stock_form(raw)) is None:
                 self._runtime.herald.count("exact/url")
+            raw = form or raw
         return self._keyed(request, raw)
 
     def _keyed(self, request: Request, url: str) -> bytes:

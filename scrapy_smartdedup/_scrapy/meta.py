@@ -9,6 +9,7 @@ from scrapy.http.request import NO_CALLBACK
 
 if TYPE_CHECKING:
     from scrapy import Request
+    from scrapy.http import Response
 
 SWITCH = "smart_dedup"
 FRUITFUL = "smart_dedup_fruitful"
@@ -67,6 +68,15 @@ def is_retry(request: Request) -> bool:
     """This very download was begun before. A redirect inherits `retry_times`, and is not one."""
     is_again = "retry_times" in request.meta or "waits" in note_of(request)
     return is_again and note_of(request).get("tried", _attempt(request)) == _attempt(request)
+
+
+def _withheld(response: Response, **_: Any) -> None:
+    """The callback of a page that the spider is not to see."""
+
+
+def withhold(response: Response, request: Request) -> None:
+    meta = {**request.meta, "handle_httpstatus_all": True}  # or its errback would be called
+    response.request = request.replace(callback=_withheld, meta=meta)
 
 
 def callback_of(request: Request) -> str:

@@ -14,7 +14,7 @@ from .._stores.base import HELD, QUEUED, Entry
 from .._stores.labels import PRIORITY_BYTES, PROBE, Lane
 from . import engine
 from .dispatch import charge, denial, over_quota
-from .meta import is_retry, redirects_of
+from .meta import is_retry, note_of, redirects_of
 from .parking import Parking
 from .queues import Queues
 from .runtime import Runtime
@@ -197,7 +197,8 @@ class Outlet:
             self._put_back(entry, wait)
             return False
         # With the same token, a request that comes back from a crash is not charged again.
-        is_once = not (request.dont_filter or redirects_of(request) or runtime.config.revisit_after)
+        is_again = request.dont_filter or "wall" in note_of(request) or runtime.config.revisit_after
+        is_once = not (is_again or redirects_of(request))
         if refusal := charge(runtime, request, entry.key if is_once else entry.order):
             if refusal.wait is not None and not runtime.config.dry_run:
                 is_too_long = is_stored and refusal.wait > LONGEST_WAIT

@@ -30,6 +30,7 @@ class PaceMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._runtime = start(crawler)
         self._put_back: WeakSet[Request] = WeakSet()
+        self._is_leaving = False
         crawler.signals.connect(self._explain_stop, signals.spider_idle)
 
     @classmethod
@@ -46,8 +47,11 @@ class PaceMiddleware:
         runtime = self._runtime
         site, host = runtime.site_of(request.url), runtime.parse(request.url).host
         if runtime.has_scheduler and request in runtime.part(Outlet).in_hand:
-            # The pause may have begun while it waited for robots.txt.
-            return self._again(request) if runtime.pace.bans.left(site) else None
+            # While it waited for robots.txt, a pause may have begun, or that was given up.
+            must_wait = self._is_leaving or runtime.pace.bans.left(site)
+            return self._again(request) if must_wait else None
+        if self._is_leaving:
+            return self._leave_for_later(request)
         # Sleeping here holds one of Scrapy's download slots, which our scheduler avoids.
         while not runtime.failure:
             if site in runtime.pace.given_up:
@@ -65,7 +69,7 @@ class PaceMiddleware:
 
     def _leave_for_later(self, request: Request) -> Request:
         """The crawl was told to stop, and must not wait out a long pause."""
-        runtime = self._runtime
+        runtime, self._is_leaving = self._runtime, True
         if is_page(request) and not runtime.has_scheduler and request not in self._put_back:
             self._put_back.add(again := self._again(request))
             return again

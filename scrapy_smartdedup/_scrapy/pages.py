@@ -10,22 +10,16 @@ from itemadapter import ItemAdapter
 from scrapy import Request, signals
 from scrapy.http import HtmlResponse, Response, TextResponse, XmlResponse
 
-from .._bounded import Bounded
-from .._content import reading
 from .._content.links import Link
 from .._content.pupil import Outcome
-from .._content.reading import Page
 from .._decision import DROP, Decision
+from .._text import reading
+from .._text.reading import Page
 from .._traps.chains import Step
-from .meta import FRUITFUL, NOTE, REPEATS, annotate, is_page, is_retry, note_of, redirects_of
+from .meta import FRUITFUL, REPEATS, annotate, is_page, note_of, redirects_of, withhold
 from .parking import Parking
+from .refetch import Refetch
 from .runtime import Runtime
-
-_OF_ONE_TRY = ("redirect_urls", "redirect_times", "redirect_ttl", "redirect_reasons", "retry_times")
-
-
-def _withheld(response: Response, **_: Any) -> None:
-    """The callback of a page that repeats another."""
 
 
 class Pages:
@@ -33,7 +27,7 @@ class Pages:
         self._runtime = runtime
         self._parking = runtime.part(Parking)
         self._by_items = runtime.config.evidence == "items"
-        self._walls: Bounded[tuple[str, str], Request | None] = Bounded(200)
+        self._refetch = runtime.part(Refetch)
         connect = runtime.crawler.signals.connect
         connect(self._downloaded, signals.response_downloaded)
         # By then the body is decompressed, and retries and redirects are behind it.
@@ -88,12 +82,12 @@ class Pages:
             if evidence:
                 evidence.failed(link.url)
             runtime.herald.fetched(request, "fetched", None, None)
-            if response.status == 503 and self._parking.evidence and url.host:
+            if response.status == 503 and url.host:
                 with runtime.guarded():
-                    self._meet_outage(request, link)
+                    self._refetch.met_outage(request, link, response)
         else:
             with runtime.guarded():
-                outcome = self._observe(request, link, page, response.status)
+                outcome = self._observe(request, link, page, response)
                 if request.meta.get(FRUITFUL):
                     self.credit(request)
                 if outcome.repeats:
@@ -103,9 +97,13 @@ class Pages:
         elif step:
             runtime.chains.arrive(url, link.parent, Step(*step), page)
 
-    def _observe(self, request: Request, link: Link, page: Page, status: int) -> Outcome:
+    def _observe(
+        self, request: Request, link: Link, page: Page, response: Response | None
+    ) -> Outcome:
+        """A redirect that was not followed has no response."""
         runtime, evidence = self._runtime, self._runtime.evidence
         assert evidence
+        status = response.status if response else 302
         final = runtime.parse(request.url)
         outcome = evidence.observe(link, final, page, status, by_items=self._by_items)
         if status not in range(300, 400):
@@ -113,9 +111,9 @@ class Pages:
             news = 0 if self._by_items else outcome.news
             annotate(request, news=news)
             runtime.herald.fetched(request, outcome.verdict, pattern, news)
-        if outcome.wall and self._parking.evidence:
+        if outcome.wall:
             wall = final.path if redirects_of(request) else outcome.wall
-            self._meet_wall(request, link, wall, is_step=outcome.is_step)
+            self._refetch.met_wall(request, wall, response, is_sure=outcome.is_step)
         return outcome
 
     def _flag(self, response: Response, request: Request, first: str) -> None:
@@ -124,39 +122,7 @@ class Pages:
         runtime.herald.count("repeats")
         may_withhold = runtime.config.drop_repeats and self._parking.may_park(request)
         if may_withhold and runtime.herald.skip(request, Decision(DROP, "repeat", first)):
-            response.request = request.replace(callback=_withheld)
-
-    def _meet_outage(self, request: Request, link: Link) -> None:
-        """Scrapy's retries are spent, and a short outage outlasts them."""
-        assert self._runtime.evidence
-        site = self._runtime.evidence.of(link.url)
-        if site.survey.is_proven(link):
-            site.pupil.walls.met()
-            self._meet_wall(request, link, "503", is_step=site.survey.steps(link) == 0)
-
-    def _meet_wall(self, request: Request, link: Link, mark: str, *, is_step: bool) -> None:
-        """One such page may be the site's real login page, unless it breaks a walk. Two equal
-        ones are a wall.
-        """
-        assert self._runtime.evidence
-        is_probed = self._runtime.evidence.of(link.url).pupil.walls.is_probed
-        is_first = is_probed or not note_of(request).get("met_wall")
-        # A retry has `dont_filter`, whatever its first try had.
-        plain = request.replace(dont_filter=False) if is_retry(request) and link.parent else request
-        if not (is_first and self._parking.may_park(plain)):
-            return
-        wall = link.url.netloc, mark
-        meta = {key: value for key, value in request.meta.items() if key not in _OF_ONE_TRY}
-        meta[NOTE] = {**note_of(request), "met_wall": True, "inherited": 0}
-        hops = redirects_of(request)
-        again = request.replace(url=hops[0] if hops else request.url, meta=meta, dont_filter=False)
-        again.headers.pop(b"Cookie", None)
-        if wall not in self._walls and not is_step:
-            self._walls.put(wall, again)
-            return
-        for one in filter(None, (self._walls.get(wall), again)):
-            self._parking.park_again(one)
-        self._walls.put(wall, None)
+            withhold(response, request)
 
     def redirected(self, request: Request, *, is_followed: bool) -> None:
         """A redirect has come back as `request`. If it leads nowhere new, its origin was dry."""
@@ -165,7 +131,7 @@ class Pages:
         runtime.herald.fetched(origin, "redirect", None, None)
         if runtime.evidence and not is_followed and runtime.parse(origin.url).host:
             with runtime.guarded():
-                self._observe(request, self._parking.link_of(request, origin.url), Page(), 302)
+                self._observe(request, self._parking.link_of(request, origin.url), Page(), None)
 
     def credit(self, request: Request) -> None:
         if (evidence := self._runtime.evidence) and self._runtime.parse(request.url).host:

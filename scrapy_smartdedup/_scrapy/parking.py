@@ -13,7 +13,7 @@ from scrapy import Request
 from .._content.links import Link
 from .._decision import PARK, RELEASE, Decision
 from .._stores.base import PARKED, QUEUED, Entry
-from .._stores.labels import PROBE, RELEASED, Label, Lane
+from .._stores.labels import PROBE, RELEASED, WALLED, WALLED_FOR_GOOD, Label, Lane
 from .._urls.keys import key_of
 from .meta import SWITCH, callback_of, is_page, item_part_in, note_of, parent_of, redirects_of
 from .queues import Queues
@@ -93,11 +93,12 @@ class Parking:
         flag = _BRIEF if why.rule in ("deferred", "wall") else ""
         return Lane(PARKED, self._runtime.parse(request.url).netloc, "", flag)
 
-    def park_again(self, request: Request) -> None:
+    def park_again(self, request: Request, *, for_good: bool = False) -> None:
         """The request met a wall. It is fetched once more if the wall goes."""
         key = key_of(self._runtime.parse(request.url).text)
         if self._runtime.herald.skip(request, WALL):
-            self._queues.push(request, key, lane := self.lane_of(request, WALL), is_walled=True)
+            lane = self.lane_of(request, WALL)
+            self._queues.push(request, key, lane, wall=WALLED_FOR_GOOD if for_good else WALLED)
             self._looks.pop(str(lane), None)
 
     def _link(self, label: Label) -> Link:
@@ -107,7 +108,7 @@ class Parking:
     def _why(self, label: Label, link: Link) -> Decision | None:
         if not self.evidence or self._runtime.lists.allows(label.url):
             return None
-        return WALL if label.is_walled else self.evidence.objection(link)
+        return WALL if label.wall else self.evidence.objection(link)
 
     def reconsider(self, hosts: set[str] | None = None) -> list[Lane]:
         """Queue what is no longer barren, or else some probes. Returns the lanes that gained."""
@@ -151,7 +152,7 @@ class Parking:
         if not (evidence := self.evidence):
             return []
         chosen = {*evidence.probes([(one.link, one.why) for one in look.sample], look.stride)}
-        if walled := [at for at, one in enumerate(look.sample) if one.why is WALL]:
+        if walled := [at for at, one in enumerate(look.sample) if one.label.wall == WALLED]:
             links = [look.sample[at].link for at in walled]
             again, wait = evidence.of(links[0].url).pupil.walls.to_try(links, time.monotonic())
             chosen.update(walled[at] for at in again)

@@ -57,13 +57,13 @@ class Queues:
         rank: int = 0,
         if_new: bool = False,
         max_age: float | None = None,
-        is_walled: bool = False,
+        wall: int = 0,
     ) -> Entry | None:
         is_start = self._has_start_queue and bool(request.meta.get("is_start_request"))
         rank = _START_RANK if is_start else rank
         order = self._orders.next(request.priority, rank, key, fifo=self._is_fifo or is_start)
         slot = self.lane_of(request).slot
-        label = Label(request.url, parent_of(request), callback_of(request), slot, is_walled)
+        label = Label(request.url, parent_of(request), callback_of(request), slot, wall)
         entry = Entry(str(lane), order, str(label), request)
         if self._local is not self._stored:
             if (data := self._dump(request)) is None:

@@ -104,19 +104,20 @@ class Scheduler(BaseScheduler):
             if self._is_atomic:
                 if self.df._admit(request, lambda key, age: self._push(request, key, age)):
                     return True
-            elif not self._is_seen_by_other(request):
-                return self._push(request)
+            elif self._admit_by_other(request):
+                return True
             self.df.log(request, self.spider)
         return False
 
-    def _is_seen_by_other(self, request: Request) -> bool:
+    def _admit_by_other(self, request: Request) -> bool:
         try:
-            return bool(self.df.request_seen(request))
+            is_seen = self.df.request_seen(request)
         except Exception as error:  # its own store may be down, and Scrapy would lose the request
             self._runtime.herald.say_once(
-                logging.ERROR, "The dupefilter failed, so requests are queued unchecked: %r", error
+                logging.ERROR, "The dupefilter failed, so our own keys stand in for it: %r", error
             )
-            return False
+            return self._push(request, self._identity.key(request))
+        return not is_seen and self._push(request)
 
     def _push(
         self, request: Request, key: bytes | None = None, max_age: float | None = None

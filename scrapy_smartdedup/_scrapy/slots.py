@@ -43,8 +43,7 @@ class Slots:
     def _wait(self, name: str, handed: set[Request]) -> float:
         if self._starts_with_one and name not in self._has_answered:
             return math.inf
-        running = engine.engine_of(self._crawler)
-        slot = running.downloader.slots.get(name) if running else None
+        slot = engine.download_slot(self._crawler, name)
         own = self._settings.get(name, {})
         if 0 < (slot.concurrency if slot else own.get("concurrency", self._limit)) <= len(handed):
             return math.inf
@@ -57,8 +56,7 @@ class Slots:
 
     def freed_lanes(self) -> list[str]:
         """Those that were waiting for a download that has now ended."""
-        running = engine.engine_of(self._crawler)
-        active = running.downloader.active if running else set()
+        active = engine.downloading(self._crawler)
         lanes: list[str] = []
         for name in [name for name, handed in self._handed.items() if not handed <= active]:
             self._handed[name] &= active

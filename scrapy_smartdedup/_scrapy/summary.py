@@ -90,4 +90,4 @@ def _parked_lines(parked: Sequence[Family], total: int) -> Iterator[tuple[int, s
         families = ", ".join(f"{named(f)} on {f.samples} samples" for f in thin[:_SHOWN])
         yield logging.WARNING, f"Large families were parked on few samples: {families}"
     if walled := sum(family.size for family in parked if family.rule == "wall"):
-        yield logging.WARNING, f"{walled} URLs gave only a login or challenge page"
+        yield logging.WARNING, f"{walled} URLs gave only a login, challenge or 503 page"

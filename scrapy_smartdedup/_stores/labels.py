@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 RELEASED = "r"  # back from the parked, and judged again
 PROBE = "p"  # back from the parked, and fetched whatever the evidence says
+WALLED, WALLED_FOR_GOOD = 1, 2
 PRIORITY_BYTES = 8
 _HALF = 1 << 63
 
@@ -33,7 +34,7 @@ class Label(NamedTuple):
     parent: str | None = None
     callback: str = ""
     slot: str = ""
-    is_walled: bool = False  # it was fetched once, and a login or challenge page came back
+    wall: int = 0  # `WALLED` or `WALLED_FOR_GOOD`, if a login, challenge or 503 page came back
 
     def __str__(self) -> str:
         return json.dumps(self, separators=(",", ":"))

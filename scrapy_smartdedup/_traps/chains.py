@@ -12,13 +12,13 @@ from typing import NamedTuple
 from urllib.parse import urljoin
 
 from .._bounded import Bounded
-from .._content import noise
-from .._content.ledger import fact
-from .._content.reading import Page, clauses_of, wording_of
-from .._content.shapes import masked
 from .._decision import DROP, Decision
+from .._text import noise
+from .._text.facts import fact
+from .._text.reading import Page, clauses_of, wording_of
 from .._urls.canonical import Url
 from .._urls.dates import DATE, undated
+from .._urls.masks import masked
 from .calendar import calendar_limit, template
 from .growth import growth_limit, insertion
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from hashlib import blake2b
 
+from w3lib.url import canonicalize_url
+
 KEY_BYTES = 8
 
 
@@ -12,3 +14,11 @@ def key_of(url: str, method: str = "GET", body: bytes = b"") -> bytes:
     if body or method != "GET":
         data = b"%s %d %s%s" % (method.encode(errors="replace"), len(data), data, body)
     return blake2b(data, digest_size=KEY_BYTES).digest()
+
+
+def stock_form(url: str) -> str | None:
+    """The spelling that Scrapy's own fingerprint rests on, if the URL has one."""
+    try:
+        return canonicalize_url(url)
+    except ValueError:
+        return None

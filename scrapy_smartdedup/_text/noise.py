@@ -19,14 +19,14 @@ DATE_WORDS = frozenset(
     ]
 )
 _DATE = re.compile(
-    rb"\d+:\d+:\d|(?<![\d.])(?:(?:1[5-9]|2\d)\d\d(?::|\.\d\d?\.)\d\d?|[0-2]?\d[:.][0-5]\d ?[ap]m"
+    rb"\d:\d+:\d|(?<![\d.])(?:(?:1[5-9]|2\d)\d\d(?::|\.\d\d?\.)\d\d?|[0-2]?\d[:.][0-5]\d ?[ap]m"
     rb"|\d\d?\.\d\d?\.\d{4}|[0-3]\d\.[01]\d\.\d\d)(?![\d.])"
 )
 _YEAR = re.compile(rb"(?:19|20|21)\d\d").fullmatch
 _RANGE = re.compile(rb"(\d{1,9})[ :](\d{1,9})(?: |$)").match
 _PAGING = re.compile(rb"\b(?:pages?|offset|results?|no|nothing|empty)\b").search
 _MISSING = re.compile(
-    rb"not (?:be |been )?f[io]u?nd|n t (?:be )?f[io]u?nd|(?:not|n t|longer) exist|^no such"
+    rb"not (?:be |been )?f[io]u?nd|n t (?:be )?f[io]u?nd(?! what)|(?:not|n t|longer) exist|^no such"
 ).search
 _COUNTER = re.compile(
     rb"visit|view|\bhits?\b|\breq|trace|\bray\b|generated|render|served|online|session|token|nonce"
@@ -78,9 +78,9 @@ def is_range_of_page(reading: bytes, echo: set[bytes]) -> bool:
     return any(b"%d" % n in echo for n in (before, before // size, last // size))
 
 
-def says_missing(page: Page) -> bool:
-    """A "not found" page, whatever its status."""
-    return page.is_short and any(map(_MISSING, page.clauses))
+def words_of_missing(page: Page) -> list[bytes]:
+    """What makes it a "not found" page, whatever its status."""
+    return [*filter(_MISSING, page.clauses)] if page.is_short else []
 
 
 def is_id(reading: bytes) -> bool:

@@ -61,6 +61,7 @@ class Page:
     media: set[bytes] = field(default_factory=set)  # picture addresses, or a file's hash
     asks_password: bool = False
     is_cut_short: bool = False
+    room: int = MAX_CLAUSES  # that may still be read
     is_data: bool = False  # the whole body is JSON
 
     @cached_property
@@ -122,9 +123,10 @@ def _cut_short(page: Page, rest: bytes) -> None:
 def _add_text(page: Page, text: str) -> None:
     before = b""
     clauses = clauses_of(text)
-    if len(clauses) > MAX_CLAUSES:
-        _cut_short(page, b"\n".join(clauses[MAX_CLAUSES:]))
-        del clauses[MAX_CLAUSES:]
+    if len(clauses) > (room := page.room):
+        _cut_short(page, b"\n".join(clauses[room:]))
+        del clauses[room:]
+    page.room -= len(clauses)
     for at in compress(count(), map(_HAS_DIGIT, clauses)):
         clauses[at], numbers = wording_of(clauses[at])
         if not clauses[at] and at and clauses[at - 1]:

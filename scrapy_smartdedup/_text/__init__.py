@@ -1,0 +1,1 @@
+"""What a page says, apart from its markup and its noise."""
