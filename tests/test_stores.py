@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from scrapy_smartdedup._content.ledger import Ledger, fact
+from scrapy_smartdedup._content.ledger import Ledger
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._settings.values import Rate
 from scrapy_smartdedup._sites.funnel import throttle
@@ -18,6 +18,7 @@ from scrapy_smartdedup._stores.memory import MemoryStore
 from scrapy_smartdedup._stores.opening import redis_link
 from scrapy_smartdedup._stores.redis_store import RedisStore
 from scrapy_smartdedup._stores.shape import shape_of
+from scrapy_smartdedup._text.facts import fact
 
 LASTING = pytest.mark.parametrize("open_store", ["folder", "redis", "sharded"], indirect=True)
 

@@ -108,7 +108,7 @@ class Examiner:
         if link.parent is None:
             return FRUITFUL if found.news else NAMED if level else DISTINCT
         is_another_view = level == 0 and self._is_another_view(known, found)
-        if found.says_missing and not found.text and self._survey.steps(link) is None:
+        if found.says_missing and not found.text and not self._is_next(link):
             return DRY  # whatever it suggests instead
         if found.news:
             return SLIGHT if is_another_view or self._is_slight(known, found) else FRUITFUL
@@ -151,13 +151,19 @@ class Examiner:
         is_apart = link.parent is not None and shape(link.parent).section != shape(link.url).section
         return is_apart and self._survey.is_proven(link)
 
+    def _is_next(self, link: Link) -> bool:
+        """A step from a good page, to the number after or before."""
+        survey = self._survey
+        if link.parent is None or survey.steps(link) != 0:
+            return False
+        ids = survey.shape(link.url).ids ^ survey.shape(link.parent).ids
+        changed = sorted(int(number[:18]) for number in ids)
+        return changed == [2] or (len(changed) == 2 and changed[1] - changed[0] == 1)
+
     def _counts_on(self, link: Link) -> bool:
         """The next in a chain whose pages have only ever differed in their own number."""
         survey, shape = self._survey, self._survey.shape(link.url)
-        if link.parent is None or survey.steps(link) != 0 or shape.date:
-            return False
-        changed = [int(n[:18]) for n in shape.ids ^ survey.shape(link.parent).ids]
-        if len(changed) != 2 or abs(changed[0] - changed[1]) != 1:
+        if shape.date or not self._is_next(link):
             return False
         has_said_more = survey.record(link, shape.walk).good > 2
         return not has_said_more and survey.record(link, shape.own[0]).good < _LONGEST_COUNT

@@ -21,7 +21,8 @@ RETRY_SECONDS = 0.5
 _SHARD_KEYS = ("meta", "seen", "added", "queue", "items", "leases", "counts")
 # Refusals that waiting can end. Older servers wrap them in a script's error.
 _PASSING = re.compile(
-    "OOM|READONLY|LOADING|BUSY|MISCONF|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS|UNBLOCKED|max"
+    r"\b(?:OOM|READONLY|LOADING|BUSY|MISCONF|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS|UNBLOCKED"
+    r"|maxmemory|max number)\b"
 )
 
 
