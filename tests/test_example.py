@@ -27,6 +27,7 @@ def test_the_example_ends_with_every_real_page_in_its_index(tmp_path):
         assert "ERROR" not in command(*words, module="scrapy", cwd=PROJECT).err
     assert {target.partition("?")[0] for target in site.served} >= REAL
     assert search(str(tmp_path / "index"), ["event/7"])[0][1] == "/event/7"
+    assert search(str(tmp_path / "index"), ["heron", "quartz"])
 
 
 def test_a_guarded_site_costs_stock_scrapy_pages_and_us_none(crawl, tmp_path):

@@ -15,7 +15,9 @@ from support.spiders import Follow
 from scrapy_smartdedup import SettingError
 from scrapy_smartdedup._content.rules import HEADER, Rule, read_rules
 from scrapy_smartdedup._content.shapes import shape_of
+from scrapy_smartdedup._explain.log import read_log
 from scrapy_smartdedup._urls.canonical import UrlParser
+from scrapy_smartdedup._urls.display import shown
 
 NAMES = prose("names", 6).replace(".", "").split()
 
@@ -179,7 +181,11 @@ def test_rules_carry_over(serve, crawl, tmp_path, source):
         False,
     ]
     rules.write_text(rules.read_text() + "keep /**?do=print&**\n")
-    assert len(crawl(site.url(), rules=str(rules)).pages) == 2 * (len(NAMES) + 1) + 1
+    third = crawl(site.url(), rules=str(rules), log=str(tmp_path / "third"))
+    assert len(third.pages) == 2 * (len(NAMES) + 1) + 1
+    edited = set(read_rules(str(rules)))
+    command("rules", tmp_path / "third", "-o", rules)
+    assert {rule[:4] for rule in edited} <= {rule[:4] for rule in read_rules(str(rules))}
 
 
 @pytest.mark.parametrize("source", ["log", "job"])
@@ -226,3 +232,33 @@ def test_a_broken_rule_file_is_refused(tmp_path, text, words):
     Path(file := tmp_path / "rules").write_text(text)
     with pytest.raises(SettingError, match=f"SMART_DEDUP_RULES.*{words}"):
         read_rules(str(file))
+
+
+def test_why_tells_a_failure_from_a_page(serve, crawl, tmp_path):
+    site, log = serve(lambda v: None if v.number else page("", ["/404", "/café"])), tmp_path / "log"
+    crawl(site.url(), log=str(log))
+    answers = [command_json("why", site.url(target), log) for target in ("/404", "/café", "")]
+    assert [answer["status"] for answer in answers] == ["failed", "fetched", "fetched"]
+    assert "404" in answers[0]["reason"]
+    assert "the log itself" in command("report", log, "-o", log, status=2).err
+    assert "not both" in command("why", site.url(), "--json", log, tmp_path, status=2).err
+
+
+def test_a_torn_gzip_log_is_read_on_both_sides_of_the_tear(tmp_path):
+    def member(*numbers):
+        lines = (
+            json.dumps({"url": f"http://a/{n}", "action": "keep", "rule": "dry"}) for n in numbers
+        )
+        return gzip.compress("".join(line + "\n" for line in lines).encode())
+
+    (log := tmp_path / "log.gz").write_bytes(member(1, 2) + member(3, 4)[:-20] + member(5, 6))
+    warnings = []
+    urls = [entry["url"][-1] for entry in read_log(str(log), warnings)]
+    assert [url for url in urls if url not in "34"] == [*"1256"]
+    assert "cut short" in warnings[0]
+
+
+def test_a_password_in_a_nested_url_is_not_shown():
+    assert (
+        shown("http://a/?to=http%3A%2F%2Fbob%3Apw%40b%2F") == "http://a/?to=http%3A%2F%2Fbob%40b%2F"
+    )

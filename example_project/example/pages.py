@@ -100,7 +100,7 @@ def render(target: str) -> str | None:
         return None
     title = escape(urlsplit(target).path)
     return (
-        f"<!doctype html><title>{title}</title><nav>{_link('/', 'Home')} "
+        f"<!doctype html><title>{title}</title><body><nav>{_link('/', 'Home')} "
         f"{_link('/login', 'Account')}</nav><main>{content}</main><footer>"
         f"<p>Served at {time.strftime('%H:%M:%S')}.</p><p>Visitor {next(_visitors)}.</p></footer>"
     )

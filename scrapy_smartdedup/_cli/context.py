@@ -18,6 +18,21 @@ from .._stores.base import Store
 from .._urls.display import printable
 
 
+class _Parser(argparse.ArgumentParser):
+    """Takes options between a command's arguments too: `why URL --json LOG`."""
+
+    _is_parsing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self._is_parsing:  # the intermixed way comes back here
+            return super().parse_known_args(args, namespace)
+        self._is_parsing = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._is_parsing = False
+
+
 class Commands:
     def __init__(self, parser: argparse.ArgumentParser, program: str) -> None:
         self._program = program
@@ -25,7 +40,7 @@ class Commands:
             title="commands",
             metavar="COMMAND",
             required=True,
-            parser_class=argparse.ArgumentParser,
+            parser_class=_Parser,
             prog=program,
         )
 
@@ -71,10 +86,13 @@ class Commands:
         return parser
 
 
-def _project_settings() -> Mapping[Any, Any]:
+def _project_folder() -> Path | None:
     folder = Path.cwd()
-    is_inside = any((parent / "scrapy.cfg").is_file() for parent in (folder, *folder.parents))
-    if not (is_inside or os.environ.get("SCRAPY_SETTINGS_MODULE")):
+    return next((one for one in (folder, *folder.parents) if (one / "scrapy.cfg").is_file()), None)
+
+
+def _project_settings() -> Mapping[Any, Any]:
+    if not (_project_folder() or os.environ.get("SCRAPY_SETTINGS_MODULE")):
         return {}
     from scrapy.utils.project import get_project_settings
 
@@ -105,13 +123,20 @@ class Context:
     def config(self) -> Config:
         return Config.read(self.settings)
 
+    def in_project(self, path: str) -> str:
+        """A relative path in the settings is most often meant from the project's own folder."""
+        folder = _project_folder()
+        is_there = folder and not Path(path).exists() and (folder / path).exists()
+        return str(folder / path) if folder and is_there else path
+
     @property
     def project_store(self) -> str | None:
         settings = self.settings
         theirs = (
             settings.get("REDIS_URL") if "scrapy_redis" in str(settings.get("SCHEDULER")) else None
         )
-        found = self.config.redis_url or theirs or settings.get("JOBDIR")
+        folder = settings.get("JOBDIR")
+        found = self.config.redis_url or theirs or (folder and self.in_project(str(folder)))
         return str(found) if found else None
 
     @property

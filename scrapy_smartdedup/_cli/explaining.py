@@ -37,8 +37,10 @@ def _sources(context: Context) -> tuple[list[str], str | None]:
     given = [*options.sources, *options.log]
     stores = [source for source in given if "://" in source or Path(source).is_dir()]
     if store := getattr(options, "store", None) or next(iter(stores), None):
+        if {*given} - {store}:
+            raise SettingError("name either decision logs or one job, and not both")
         return [], store
-    if logs := given or [log for log in [context.config.log] if log]:
+    if logs := given or [context.in_project(log) for log in [context.config.log] if log]:
         return logs, None
     if context.project_store:
         return [], context.project_store
@@ -47,12 +49,19 @@ def _sources(context: Context) -> tuple[list[str], str | None]:
     )
 
 
-def _entries(logs: list[str]) -> Iterator[Entry]:
+def _entries(logs: list[str], clue: str = "") -> Iterator[Entry]:
     warnings: list[str] = []
     for log in logs:
-        yield from read_log(log, warnings)
+        yield from read_log(log, warnings, clue)
     for warning in warnings:
         print(f"smartdedup: {warning}", file=sys.stderr)
+
+
+def _output(path: str, logs: list[str]) -> Path:
+    if (output := Path(path)).resolve() in {Path(log).resolve() for log in logs}:
+        raise SettingError(f"{path} is the log itself: name another output")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    return output
 
 
 def _config_of(store: Store, context: Context) -> Config:
@@ -64,7 +73,7 @@ def _config_of(store: Store, context: Context) -> Config:
 
 def why(context: Context) -> None:
     """Say why a URL was or was not fetched, and what would let it through."""
-    from .._explain.why import from_log, from_store
+    from .._explain.why import clue_to, from_log, from_store
 
     url = context.options.url
     if "://" not in url:
@@ -74,7 +83,7 @@ def why(context: Context) -> None:
         with context.store(address) as store:
             answer = from_store(url, store, _config_of(store, context))
     else:
-        answer = from_log(url, _entries(logs), context.config)
+        answer = from_log(url, _entries(logs, clue_to(url, context.config)), context.config)
     record = answer._asdict()
     if not context.options.json:
         record["status"] = answer.status.replace("_", " ")
@@ -90,17 +99,18 @@ def report(context: Context) -> None:
     logs, _ = _sources(context)
     if not logs:
         raise SettingError("a report needs a decision log: set SMART_DEDUP_LOG for the crawl")
+    output = _output(context.options.output or context.config.report or "report.html", logs)
     digest = Digest()
     for entry in _entries(logs):
         digest.add(entry)
-    write_report(digest, output := context.options.output or context.config.report or "report.html")
+    write_report(digest, str(output))
     print(f"Wrote {output}")
 
 
 def rules(context: Context) -> None:
     """Export what adaptive mode learned, for SMART_DEDUP_RULES or a LinkExtractor."""
-    from .._content.rules import write_rules
-    from .._explain.export import from_log, from_store
+    from .._content.rules import read_rules, write_rules
+    from .._explain.export import from_log, from_store, with_earlier
 
     logs, address = _sources(context)
     if address:
@@ -108,13 +118,21 @@ def rules(context: Context) -> None:
             found = list(from_store(store, _config_of(store, context)))
     else:
         found = list(from_log(_entries(logs), context.config))
+    output = _output(context.options.output, logs) if context.options.output else None
+    for file in (context.config.rules, None if context.options.regex else output):
+        if file and Path(file).is_file() and Path(file).stat().st_size:
+            found = with_earlier(found, read_rules(str(file)))
     lines = list(write_rules(found))
     if context.options.regex:
-        denied = (f"        {rule.regex()!r},  # {rule.callback}{rule.pattern}" for rule in found)
+        denied = (
+            f"        {rule.regex()!r},  # {rule.callback}{rule.pattern}"
+            for rule in found
+            if rule.verb == "park"
+        )
         lines = ["LinkExtractor(", "    deny=[", *denied, "    ],", ")"]
     text = "".join(line + "\n" for line in lines)
-    if context.options.output:
-        Path(context.options.output).write_text(text, encoding="utf-8")
-        print(f"Wrote {len(found)} rules to {context.options.output}")
+    if output:
+        output.write_text(text, encoding="utf-8")
+        print(f"Wrote {len(found)} rules to {output}")
     else:
         print(text, end="")

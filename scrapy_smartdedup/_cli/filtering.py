@@ -16,6 +16,7 @@ from .._bounded import Bounded
 from .._decision import KEEP
 from .._errors import SettingError
 from .._explain.advice import meaning
+from .._explain.digest import site_of
 from .._settings.config import MODES, NAMES, PREFIX
 from .._textfiles import READ_ERRORS, numbered_lines, unquoted
 from .._urlfilter import INVALID, UrlFilter
@@ -99,8 +100,11 @@ def _reading(name: str) -> Iterator[None]:
 
 def filter_urls(context: Context) -> None:
     """Print the URLs that are worth keeping, unchanged and in order."""
-    decide, write = _filter_for(context).decide, sys.stdout.buffer.write
+    urls = _filter_for(context)
+    decide, write = urls.decide, sys.stdout.buffer.write
     wants_patterns = context.options.patterns
+    if context.options.json and not wants_patterns:
+        raise SettingError("--json needs --patterns: kept URLs are printed as they are")
     patterns: Bounded[tuple[str, str], list[Any]] = Bounded(_PATTERNS)
     dropped: defaultdict[str, int] = defaultdict(int)
     kept, invalid = 0, INVALID.rule
@@ -120,10 +124,7 @@ def filter_urls(context: Context) -> None:
                             f"{name}, line {number}, is no URL: {shown(line)[:80]}", file=sys.stderr
                         )
                 if wants_patterns and rule == "pattern":
-                    key = (
-                        url.partition("://")[2].partition("/")[0].rpartition("@")[2],
-                        pattern or "",
-                    )
+                    key = site_of(urls.canonical(url)), pattern or ""
                     (patterns.get(key) or patterns.put(key, [0, url]))[0] += 1
     if wants_patterns:
         rows = [

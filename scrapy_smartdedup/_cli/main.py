@@ -46,4 +46,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         epilog="example: smartdedup filter urls.txt > kept.txt",
     )
     add_commands(parser, "smartdedup")
-    return run(parser.parse_args(arguments))
+    parser.add_argument("--version", action="store_true", help="print the version")
+    words = sys.argv[1:] if arguments is None else [*arguments]
+    if words == ["--version"]:
+        from importlib.metadata import version
+
+        print(version("scrapy-smartdedup"))
+        return 0
+    return run(parser.parse_args(words or ["--help"]))

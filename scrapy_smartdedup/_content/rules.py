@@ -16,7 +16,7 @@ _INTRODUCTION = """\
 # and `keep` lets a kind through whatever its pages say.
 # In a pattern, # is a number, an id or a date; * is any text within a segment or a value;
 # ** is any path; &** allows further parameters. [name] is the callback that the rule is for."""
-_RULE = re.compile(r"(park|keep)\s+(?:(\[[^\]\s]+\])\s+)?(/\S*)(?:\s+#.*)?")
+_RULE = re.compile(r"(park|keep)\s+(?:(\[[^\]\s]+\])\s+)?(/\S*)(?:\s+#\s*(.*))?")
 _SITE = re.compile(r"site\s+([^\s/#]+)(?:\s+#.*)?")
 _WILDCARDS = {
     "#": "(?:[0-9a-f]{7,64}|[0-9]+)",
@@ -71,7 +71,7 @@ def write_rules(rules: Iterable[Rule]) -> Iterator[str]:
     for rule in rules:
         if rule.site != site:
             yield f"\nsite {(site := rule.site)}"
-        yield f"{rule.verb} {rule.callback}{rule.pattern}  # {rule.remark}"
+        yield f"{rule.verb} {rule.callback}{rule.pattern}  # {rule.remark}".removesuffix("  # ")
 
 
 def read_rules(path: str) -> list[Rule]:
@@ -93,7 +93,7 @@ def _parse(path: str, lines: list[tuple[int, str]]) -> Iterator[Rule]:
         if found := _SITE.fullmatch(line):
             site = found[1].lower()
         elif site and (found := _RULE.fullmatch(line)) and "***" not in found[3]:
-            yield Rule(site, found[1], f"{found[2]} " if found[2] else "", found[3])
+            yield Rule(site, found[1], f"{found[2]} " if found[2] else "", found[3], found[4] or "")
         else:
             raise SettingError(
                 f"{path}, line {number}, must be `site HOST` or, below one, `park /PATTERN` or "

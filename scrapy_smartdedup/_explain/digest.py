@@ -29,6 +29,14 @@ def site_of(url: str) -> str:
     return url.partition("://")[2].partition("/")[0].partition("?")[0].rpartition("@")[2].lower()
 
 
+def any_page(pattern: str) -> str:
+    """A view of one page, `/wiki/Oak?rev=*`, as that view of all: `/wiki/*?rev=*`."""
+    path, mark, query = pattern.partition("?")
+    folder, _, leaf = path.rpartition("/")
+    is_page = bool(mark and leaf) and "/" in folder and "#" not in leaf
+    return f"{folder}/*?{query}" if is_page else pattern
+
+
 class Digest:
     def __init__(self) -> None:
         self.sites: dict[str, dict[tuple[str, str], Row]] = {}
@@ -63,6 +71,7 @@ class Digest:
             self.duplicates += 1
             return
         pattern = "" if entry["rule"] == "repeat" else entry["pattern"] or ""
+        pattern = any_page(pattern) if action == "keep" else pattern
         row = self._row(url, pattern, "" if action == "keep" else entry["rule"])
         row.count += 1
         row.figure = entry["figure"]

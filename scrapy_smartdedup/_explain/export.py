@@ -59,15 +59,20 @@ def _choose(site: str, records: Mapping[str, Record], parked: _Parked) -> Iterat
 def from_store(store: Store, config: Config) -> Iterator[Rule]:
     parser = CachedParser(config.aliases())
     evidence = Evidence(parser, store.journal)
-    for lane in sorted(store.frontier.lanes(PARKED)):
-        site = Lane.parse(lane).host
-        labels = [Label.parse(entry.label) for entry in store.frontier.scan(lane)]
-        parked = [
-            (one.callback, parser.parse(one.url), parser.parse(one.parent) if one.parent else None)
-            for one in labels
-            if not one.wall
-        ]
-        yield from _choose(site, evidence.sites[site].ledger.records, parked)
+    by_site: defaultdict[str, _Parked] = defaultdict(list)
+    for lane in store.frontier.lanes(PARKED):
+        for entry in store.frontier.scan(lane):
+            if not (one := Label.parse(entry.label)).wall:
+                parent = parser.parse(one.parent) if one.parent else None
+                by_site[Lane.parse(lane).host].append((one.callback, parser.parse(one.url), parent))
+    for site in sorted(by_site):
+        yield from _choose(site, evidence.sites[site].ledger.records, by_site[site])
+
+
+def with_earlier(found: Iterable[Rule], earlier: Iterable[Rule]) -> list[Rule]:
+    """A crawl learns nothing about what its rules have parked, so those rules are kept."""
+    rules = {rule[:4]: rule for rule in (*earlier, *found)}
+    return sorted(rules.values(), key=lambda rule: rule.site)
 
 
 def _callback_in(pattern: str | None) -> str:
@@ -81,7 +86,7 @@ def from_log(entries: Iterable[Entry], config: Config) -> Iterator[Rule]:
     for entry in entries:
         url, callback = entry["url"], _callback_in(entry["pattern"])
         parked.pop(url, None)
-        if entry["action"] == "park" and entry["rule"] in ("barren", "rules"):
+        if entry["action"] == "park" and entry["rule"] in ("barren", "deferred", "rules"):
             parked[url] = callback, entry["referer"]
             if entry.get("dry_run"):
                 fetched[url] = (
@@ -95,7 +100,13 @@ def from_log(entries: Iterable[Entry], config: Config) -> Iterator[Rule]:
         referer for _, verdict, referer in fetched.values() if verdict in ("fruitful", "distinct")
     }
     ledgers: defaultdict[str, Ledger] = defaultdict(Ledger)
-    steps = {"fruitful": "good", "distinct": "spared", "dry": "dry", "slight": "dry"}
+    steps = {
+        "fruitful": "good",
+        "distinct": "spared",
+        "dry": "dry",
+        "slight": "dry",
+        "http_error": "dry",
+    }
     for address, (callback, verdict, _) in fetched.items():
         url, step = parse(address), "good" if address in guides else steps.get(verdict)
         is_plain = len(url.pairs) <= (url.origin + url.path not in fetched)

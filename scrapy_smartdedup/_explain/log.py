@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import gzip
 import json
+import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,8 @@ from .._urls.display import shown
 VERSION = 1
 Entry = dict[str, Any]
 _BATCH = 500
+_PIECE = 4096
+_NEEDLESS_ESCAPE = re.compile("%(?:3[0-9]|[4-7])").search
 _ACTIONS = ("keep", "drop", "park", "release")
 
 
@@ -94,21 +98,52 @@ def _checked(line: str) -> Entry | None:
     return entry if is_sound else None
 
 
-def read_log(path: str, warnings: list[str]) -> Iterator[Entry]:
-    """Lines that cannot be read are passed over, with a warning that names the first."""
-    bad, good = [], 0
+def _members(data: bytes) -> Iterator[tuple[bool, bytes]]:
+    """Each whole member of a gzip file, and whether one that a full disk tore lies before it."""
+    at, is_torn = 0, False
+    while (at := data.find(b"\x1f\x8b\x08", at)) >= 0:
+        unpacker, end, text = zlib.decompressobj(31), at, b""
+        with suppress(zlib.error):
+            while not unpacker.eof and (piece := data[end : end + _PIECE]):
+                text += unpacker.decompress(piece)
+                end += len(piece)
+        if unpacker.eof:
+            yield is_torn, text
+        is_torn |= not unpacker.eof
+        at = end - len(unpacker.unused_data) if unpacker.eof else at + 1
+
+
+def _lines(path: str, warnings: list[str]) -> Iterator[tuple[int, str]]:
+    read = 0
     try:
         with Path(path).open("rb") as stream:
-            for number, line in numbered_lines(stream):
-                if entry := _checked(line):
-                    good += 1
-                    yield entry
-                else:
-                    bad.append(number)
+            for read, line in numbered_lines(stream):
+                yield read, line
     except (EOFError, zlib.error, gzip.BadGzipFile):
-        if not good:
-            raise SettingError(f"{path} is a damaged gzip file") from None
-        warnings.append(f"{path} is cut short after {good} decisions")
+        data, whole = Path(path).read_bytes(), 0
+        for is_after_tear, text in _members(data):
+            for line in text.decode(errors="replace").splitlines():
+                if (whole := whole + 1) > read or is_after_tear:
+                    yield whole, line
+        if not (read or whole):
+            raise SettingError("is a damaged gzip file") from None
+        warnings.append(f"{path} is cut short after line {read}, and some decisions are missing")
+
+
+def read_log(path: str, warnings: list[str], clue: str = "") -> Iterator[Entry]:
+    """Lines that cannot be read are passed over, with a warning that names the first. After the
+    first decision, only lines with the `clue` or an escape are read.
+    """
+    bad, good = [], 0
+    try:
+        for number, line in _lines(path, warnings):
+            if good and clue not in line and not _NEEDLESS_ESCAPE(line):
+                continue
+            if entry := _checked(line):
+                good += 1
+                yield entry
+            else:
+                bad.append(number)
     except READ_ERRORS as error:
         raise SettingError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
     except SettingError as error:

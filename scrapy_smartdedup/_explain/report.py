@@ -22,7 +22,7 @@ def _concerns(digest: Digest) -> Iterator[tuple[int, str, Row, str]]:
     for site, rows in digest.sites.items():
         for row in rows.values():
             if row.rule and row.fruitful:
-                words = f"{row.fruitful} pages that would be skipped brought something new"
+                words = f"of the pages that would be skipped, {row.fruitful} brought something new"
                 yield 1000 * row.fruitful, site, row, words
             elif row.rule in _UNSURE and row.count:
                 yield (
@@ -34,7 +34,7 @@ def _concerns(digest: Digest) -> Iterator[tuple[int, str, Row, str]]:
             elif row.rule == "barren" and row.count >= max(_LARGE, 10 * (row.figure or 0)):
                 words = f"{row.count} URLs were parked after only {row.figure} dry pages"
                 yield row.count, site, row, words
-            elif not row.rule and row.pattern and row.count >= _LARGE > 10 * row.fruitful:
+            elif not row.rule and row.pattern and row.count >= max(_LARGE, 10 * row.fruitful):
                 words = (
                     f"{row.count} pages were fetched, of which {row.fruitful} brought new content"
                 )

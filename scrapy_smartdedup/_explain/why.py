@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
+
+from w3lib.url import safe_url_string
 
 from .._content.evidence import Evidence
 from .._content.links import Link
+from .._content.rules import read_rules
 from .._decision import DROP, PARK, Decision
 from .._patterns.filter import PatternFilter
 from .._settings.config import Config
@@ -21,17 +26,41 @@ from .._urls.keys import key_of
 from .advice import allow_line, meaning, remedy
 from .log import Entry
 
+_SCRAPYS = "Scrapy itself dropped the link (allowed_domains, DEPTH_LIMIT)"
+_FAILURES = {
+    "http_error": ("the site answered {figure}", "no setting of ours helps: see RETRY_TIMES"),
+    "failed": ("its download failed ({pattern})", "no setting of ours helps: see RETRY_TIMES"),
+    "ignored": (
+        "we let it through, but another middleware refused it",
+        "see ROBOTSTXT_OBEY, and the project's own middlewares",
+    ),
+}
+
 
 class Answer(NamedTuple):
     url: str
     canonical: str
-    status: str  # fetched, duplicate, queued, parked, skipped or never_linked
+    status: str  # fetched, failed, duplicate, queued, parked, skipped or never_linked
     reason: str
     rule: str | None = None
     pattern: str | None = None
     referer: str | None = None
     first_spelling: str | None = None
     remedy: str | None = None
+
+
+def _as_requested(raw: str) -> str:
+    """An address as a person types it, spelled as Scrapy would ask for it."""
+    with suppress(ValueError):
+        raw = safe_url_string(raw)
+    return raw + "/" if re.fullmatch(r"[^/]*//[^/?#]*", raw) else raw
+
+
+def clue_to(raw: str, config: Config) -> str:
+    """Text that any spelling of the URL has, short of needless escapes."""
+    url = UrlParser(config.aliases()).parse(shown(raw))
+    words = re.findall(r"[A-Za-z0-9]+", re.sub("%..", " ", url.target.partition("#")[0]))
+    return max(reversed(words), key=len, default="")
 
 
 def _refused(raw: str, url: Url, why: Decision, referer: str | None = None) -> Answer:
@@ -51,7 +80,7 @@ def _never_linked(raw: str, url: Url, config: Config, words: str) -> Answer:
 
 def from_log(raw: str, entries: Iterable[Entry], config: Config) -> Answer:
     parse = UrlParser(config.aliases()).parse
-    raw = shown(raw)
+    raw = shown(_as_requested(raw))
     url = parse(raw)
     kept: Entry | None = None
     refused: Entry | None = None
@@ -72,25 +101,25 @@ def from_log(raw: str, entries: Iterable[Entry], config: Config) -> Answer:
         is_rehearsed = refused.get("dry_run")
         return answer._replace(reason=f"in a dry run: {answer.reason}") if is_rehearsed else answer
     if kept is None:
-        words = "no page of the log linked to it, unless it was still queued when the crawl stopped"
+        words = f"no page of the log linked to it, or it was still queued at the end, or {_SCRAPYS}"
         return _never_linked(raw, url, config, words)
     if kept["url"].partition("#")[0] != raw.partition("#")[0]:
         return Answer(
             *(raw, url.text, "duplicate", meaning("duplicate"), "duplicate", None, kept["referer"]),
             *(kept["url"], allow_line(url.netloc, None, raw)),
         )
-    endings = {
-        "redirect": "it answered with a redirect",
-        "failed": "its download failed",
-        "ignored": "we let it through, but another middleware (robots.txt, say) refused it",
-    }
-    reason = endings.get(kept["rule"], "it was downloaded")
+    if failure := _FAILURES.get(kept["rule"]):
+        reason, rule = failure[0].format_map(kept), kept["rule"]
+        return Answer(
+            raw, url.text, "failed", reason, rule, None, kept["referer"], None, failure[1]
+        )
+    reason = "it answered with a redirect" if kept["rule"] == "redirect" else "it was downloaded"
     return Answer(raw, url.text, "fetched", reason, kept["rule"], kept["pattern"], kept["referer"])
 
 
 def from_store(raw: str, store: Store, config: Config) -> Answer:
     parser = CachedParser(config.aliases())
-    url, raw = parser.parse(raw), shown(raw)
+    url, raw = parser.parse(raw), shown(_as_requested(raw))
     key = key_of(url.text)
     for name in store.frontier.lanes():
         lane = Lane.parse(name)
@@ -98,10 +127,10 @@ def from_store(raw: str, store: Store, config: Config) -> Answer:
             continue
         for entry in store.frontier.scan(name):
             if entry.key == key or parser.parse(Label.parse(entry.label).url).text == url.text:
-                return _waiting(raw, url, lane, Label.parse(entry.label), store, parser)
+                return _waiting(raw, url, lane, Label.parse(entry.label), store, config)
     if key in store.seen:
         if url.text == raw:
-            return Answer(raw, raw, "fetched", "it was seen, and is no longer in the queue")
+            return Answer(raw, raw, "fetched", "it was requested; a log tells how that ended")
         advice = allow_line(url.netloc, None, raw)
         words = "it or another spelling of it was fetched"
         return Answer(raw, shown(url.text), "duplicate", words, "duplicate", remedy=advice)
@@ -109,19 +138,22 @@ def from_store(raw: str, store: Store, config: Config) -> Answer:
         why = PatternFilter(config, store.journal).judge(url)
         if why.action == DROP:
             return _refused(raw, url, why)
-    words = "it was never queued: no page linked to it, or a chain was cut before it (a log tells)"
+    words = (
+        f"no page linked to it, or a chain or a deny rule cut it off (a log tells), or {_SCRAPYS}"
+    )
     return _never_linked(raw, url, config, words)
 
 
-def _waiting(
-    raw: str, url: Url, lane: Lane, label: Label, store: Store, parser: CachedParser
-) -> Answer:
+def _waiting(raw: str, url: Url, lane: Lane, label: Label, store: Store, config: Config) -> Answer:
     referer = label.parent and shown(label.parent)
     if lane.kind == HELD:
         quota = Decision(DROP, "quota", lane.host)
         return _refused(raw, url, quota, referer)
     if lane.kind != PARKED:
         return Answer(raw, shown(url.text), "queued", "it waits for its turn", referer=referer)
+    parser = CachedParser(config.aliases())
     link = Link(url, parser.parse(label.parent) if label.parent else None, label.callback)
-    why = Decision(PARK, "wall") if label.wall else Evidence(parser, store.journal).objection(link)
-    return _refused(raw, url, why or Decision(PARK, "deferred"), referer)
+    evidence = Evidence(parser, store.journal, read_rules(config.rules) if config.rules else ())
+    why = Decision(PARK, "wall") if label.wall else evidence.objection(link)
+    # With no objection left, it was either deferred or parked by rules that are not given here.
+    return _refused(raw, url, why or Decision(PARK, "deferred" if lane.flag else "rules"), referer)

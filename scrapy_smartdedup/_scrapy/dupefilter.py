@@ -133,9 +133,7 @@ class SmartDupeFilter(BaseDupeFilter):
         key = key_of(url.text) if is_plain and not is_exempt else self._identity.key(request)
         if self._parks and self._park(request, key):
             return False
-        is_new = mark(key, max_age)
-        self._herald.queued += is_new
-        return is_new
+        return mark(key, max_age)
 
     def _note(self, url: Url) -> None:
         if not url.host:
@@ -188,7 +186,6 @@ class SmartDupeFilter(BaseDupeFilter):
             objection = None if runtime.is_exempt(request) else self._pattern_drop(request, url)
             if objection := objection if is_new else DUPLICATE:
                 self._herald.skip(request, objection)
-        self._herald.queued += 1
         return True
 
     def _found_again(self, request: Request) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .. import signals
 from .._bounded import Bounded
 from .._decision import DROP, DUPLICATE, KEEP, PARK, RELEASE, Decision
-from .._explain.digest import Digest
+from .._explain.digest import Digest, any_page
 from .._explain.log import LogWriter, entry_for
 from .._settings.config import Config
 from .._sites.alerts import AlertGate
@@ -42,7 +42,6 @@ class Herald:
         self.top = TopList(board, config.top_archive)
         self.digest = Digest() if config.report else None
         self.waste: Bounded[str, int] = Bounded(2000)  # dry pages, by pattern
-        self.queued = 0
         self.skipped: Counter[str] = Counter()
         self._log = LogWriter(config.log) if config.log else None
         self._alerts = AlertGate(board)
@@ -120,17 +119,23 @@ class Herald:
             )
 
     def fetched(
-        self, request: Request, verdict: str, pattern: str | None, news: int | None
+        self,
+        request: Request,
+        verdict: str,
+        pattern: str | None,
+        news: int | None,
+        *,
+        figure: int | None = None,
     ) -> None:
         """Each download ends in one decision: `keep`, or in a dry run what would have been."""
         if verdict in ("dry", "slight") and pattern:
-            self.waste.put(pattern, self.waste.get(pattern, 0) + 1)
+            self.waste.put(kind := any_page(pattern), self.waste.get(kind, 0) + 1)
         if would := note_of(request).get("would"):
             self.count("dry_run/would_skip")
             self.count("dry_run/would_miss", bool(news))
             self.announce(request, Decision(*would), news or 0)
         else:
-            self.announce(request, Decision(KEEP, verdict, pattern, news))
+            self.announce(request, Decision(KEEP, verdict, pattern, figure or news))
 
     def alert(
         self,

@@ -81,7 +81,7 @@ class Pages:
         if not evidence or page is None:
             if evidence:
                 evidence.failed(link.url)
-            runtime.herald.fetched(request, "fetched", None, None)
+            self._announce(request, response.status, "fetched", None, None)
             if response.status == 503 and url.host:
                 with runtime.guarded():
                     self._refetch.met_outage(request, link, response)
@@ -110,11 +110,19 @@ class Pages:
             pattern = link.callback + evidence.of(link.url).survey.shape(link.url).own[-1]
             news = 0 if self._by_items else outcome.news
             annotate(request, news=news)
-            runtime.herald.fetched(request, outcome.verdict, pattern, news)
+            self._announce(request, status, outcome.verdict, pattern, news)
         if outcome.wall:
             wall = final.path if redirects_of(request) else outcome.wall
             self._refetch.met_wall(request, wall, response, is_sure=outcome.is_step)
         return outcome
+
+    def _announce(
+        self, request: Request, status: int, verdict: str, pattern: str | None, news: int | None
+    ) -> None:
+        if status >= 400:
+            self._runtime.herald.fetched(request, "http_error", pattern, None, figure=status)
+        else:
+            self._runtime.herald.fetched(request, verdict, pattern, news)
 
     def _flag(self, response: Response, request: Request, first: str) -> None:
         runtime = self._runtime

@@ -137,10 +137,13 @@ class Parking:
     def _look_at(self, lane: str, size: int) -> list[tuple[Entry, Label, str]]:
         """Judge all of a lane again, and return what may leave it."""
         free = []
+        is_brief = Lane.parse(lane).flag == _BRIEF
         look = self._looks[lane] = _Look(self._state(lane, size), size // _SAMPLE + 1)
         for at, entry in enumerate(self._queues.scan(lane)):
             label = Label.parse(entry.label)
-            if (why := self._why(label, link := self._link(label))) is None:
+            link = self._link(label)
+            # What was deferred is judged as it leaves the queue, which logs its lasting reason.
+            if (why := None if is_brief and not label.wall else self._why(label, link)) is None:
                 free.append((entry, label, RELEASED))
                 continue
             look.sizes[kind := (why.rule, why.pattern or "")] += 1

@@ -37,7 +37,7 @@ def _total(runtime: Runtime, action: str) -> int:
 
 def progress_line(runtime: Runtime) -> str:
     parked = max(_total(runtime, "park") - _total(runtime, "release"), 0)
-    line = f"Kept {runtime.herald.queued}, skipped {_total(runtime, 'drop')}, parked {parked}"
+    line = f"Kept {_total(runtime, 'keep')}, skipped {_total(runtime, 'drop')}, parked {parked}"
     if waste := runtime.herald.waste:
         pattern = max(waste, key=waste.__getitem__)
         line += f"; costing most: {printable(pattern)} ({waste[pattern]} dry pages)"
@@ -56,7 +56,8 @@ def summary_lines(runtime: Runtime, parked: Sequence[Family]) -> Iterator[tuple[
     line = (
         f"Smart dedup ({runtime.config.mode}): fetched {fetched}, skipped {sum(reasons.values())}"
     )
-    yield logging.INFO, f"{line} ({why})" if why else line
+    line += f" ({why})" if why else ""
+    yield logging.INFO, f"{line}, parked {total}" if total else line
     if runtime.config.dry_run:
         skipped, missed = (_stat(runtime, f"dry_run/would_{verb}") for verb in ("skip", "miss"))
         yield (

@@ -104,6 +104,8 @@ def _kind(url: Url) -> str:
 
 
 def _stem(url: Url) -> str:
+    if url.pairs:
+        return f"/**?{masked(url.pairs[0][0])}=*&**"
     return masked("/".join(url.path.split("/")[:2])) + "/**"
 
 

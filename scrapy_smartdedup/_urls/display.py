@@ -6,6 +6,9 @@ import re
 
 MAX_SHOWN = 4096
 _PASSWORD = re.compile(r"(://[^/?#:]*):[^/?#]*@")
+_ESCAPED_PASSWORD = re.compile(
+    r"(%2F%2F(?:(?!%2F|%3A)[^/?#&:]){0,200})%3A(?:(?!%2F)[^/?#&]){0,200}%40", re.I
+)
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -18,4 +21,6 @@ def shown(url: str) -> str:
     """The URL without its password, cut to a length that a log can hold."""
     if "@" in url:
         url = _PASSWORD.sub(r"\1@", url)
+    if "%40" in url:  # in a URL that is the value of a parameter
+        url = _ESCAPED_PASSWORD.sub(r"\1%40", url[: 2 * MAX_SHOWN])
     return printable(url[:MAX_SHOWN])
