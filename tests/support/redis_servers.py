@@ -13,8 +13,10 @@ from support.sites import wait_for
 def free_port():
     """Below the ports that the system hands out, so that none is taken while a server is down."""
     while True:
-        port = random.SystemRandom().randrange(12_000, 30_000)
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        port = random.SystemRandom().randrange(12_000, 22_000)
+        with suppress(OSError), ExitStack() as stack:
+            for one in (port, port + 10_000):  # the second is for a Cluster's bus
+                stack.enter_context(socket.create_server(("127.0.0.1", one)))
             return port
 
 
@@ -60,13 +62,12 @@ class RedisServers(ExitStack):
 
     def cluster(self):
         """Its URL, and its three nodes."""
-        nodes = [self.start("cluster-enabled yes", f"cluster-port {free_port()}") for _ in range(3)]
-        bus = nodes[0].client.config_get("cluster-port")["cluster-port"]
+        nodes = [self.start("cluster-enabled yes") for _ in range(3)]
         for at, node in enumerate(nodes):
             node.client.execute_command(
                 "CLUSTER ADDSLOTS", *range(at * 5462, min(at * 5462 + 5462, 16384))
             )
-            node.client.execute_command("CLUSTER MEET", "127.0.0.1", nodes[0].port, bus)
+            node.client.execute_command("CLUSTER MEET", "127.0.0.1", nodes[0].port)
         for node in nodes:
             wait_for(
                 lambda node=node: (
