@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import logging
 import os
 import random
 import socket
@@ -16,6 +17,8 @@ from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.statscollectors import MemoryStatsCollector
 from scrapy.utils.request import RequestFingerprinter
+
+logging.disable(logging.WARNING)  # a dupefilter with no scheduler of ours warns of that
 
 WORDS = "amber birch cedar delta ember fjord grove heron island juniper kelp lagoon".split()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .._text.facts import ITEM, fact
+from .._text.facts import ITEM, SPARED, fact
 from .._text.reading import Page
 from .._urls.canonical import Url
 from .judge import CROWD, RESPELLED, STRAYS
@@ -152,11 +152,8 @@ class Pupil:
             is_view = level <= 1 and not known.is_listed
             is_rich = is_view and found.words >= PARAGRAPH and self._has_been_good(link)
             self._count_good(link.url, link.callback, _CREDIT if is_rich else 0)
-            # No exported rule may cover a page of its own, even the only good one of its trait.
-            for trait in (
-                self._survey.shape(link.url).traits if level == 0 and link.url.pairs else ()
-            ):
-                self._ledger.step("spared", link.callback + trait)
+            if level == 0 and link.url.pairs:
+                self._spare(link.url, link.callback)
             if level <= known.is_listed:
                 self._credit_ancestors(link)
         elif verdict in (DISTINCT, NAMED):
@@ -205,8 +202,16 @@ class Pupil:
             if proven is None or (days_of(proven) in notes and days_of(shape.walk) not in notes):
                 self._ledger.step("note", calendar_of(url), shape.walk)
 
+    def _spare(self, url: Url, callback: str) -> None:
+        """No exported rule may cover a page of its own, or a page that leads to one."""
+        if self._ledger.learn_once(fact(url.text.encode(errors="replace"), SPARED)):
+            for trait in self._survey.shape(url).traits:
+                self._ledger.step("spared", callback + trait)
+
     def _credit_ancestors(self, link: Link) -> None:
         ancestor = link.parent
+        if ancestor and ancestor.pairs:
+            self._spare(ancestor, link.callback)
         for _ in range(_ANCESTORS):
             verdict = ancestor and self._survey.verdict(ancestor)
             if ancestor is None or not verdict or verdict in (FRUITFUL, DISTINCT, NAMED):

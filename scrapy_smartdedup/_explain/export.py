@@ -26,8 +26,8 @@ def _is_safe(trait: str, record: Record, subjects: int) -> bool:
     """The first page of a kind brings the words of its frame, so one good page is allowed: if the
     trait is a view of many pages, and not the name of one.
     """
-    dry, allowed = record.tried - record.good, int("?" in trait and subjects >= _SUBJECTS)
-    is_proven = dry >= (VIEW_PATIENCE if "?" in trait else PATIENCE)
+    allowed = int("?" in trait and subjects >= _SUBJECTS)
+    is_proven = record.tried - record.good >= (VIEW_PATIENCE if "?" in trait else PATIENCE)
     return is_proven and record.good <= allowed and not record.spared and trait == printable(trait)
 
 
@@ -47,7 +47,8 @@ def _choose(site: str, records: Mapping[str, Record], parked: _Parked) -> Iterat
     sizes: Counter[tuple[str, str]] = Counter()
     for callback, traits in candidates:
         for trait in reversed(traits):
-            if _is_safe(trait, records[callback + trait], len(subjects[callback + trait])):
+            name = callback + trait
+            if _is_safe(trait, records[name], len(subjects[name])):
                 sizes[callback, trait] += 1
                 break
     for (callback, trait), size in sizes.most_common():
@@ -96,9 +97,12 @@ def from_log(entries: Iterable[Entry], config: Config) -> Iterator[Rule]:
                 )
         elif entry["action"] == "keep":
             fetched[url] = callback, entry["rule"], entry["referer"]
-    guides = {
-        referer for _, verdict, referer in fetched.values() if verdict in ("fruitful", "distinct")
+    plain = {
+        address
+        for address in fetched
+        if len((url := parse(address)).pairs) <= (url.origin + url.path not in fetched)
     }
+    guides = {fetched[one][2] for one in plain if fetched[one][1] in ("fruitful", "distinct")}
     ledgers: defaultdict[str, Ledger] = defaultdict(Ledger)
     steps = {
         "fruitful": "good",
@@ -108,11 +112,11 @@ def from_log(entries: Iterable[Entry], config: Config) -> Iterator[Rule]:
         "http_error": "dry",
     }
     for address, (callback, verdict, _) in fetched.items():
-        url, step = parse(address), "good" if address in guides else steps.get(verdict)
-        is_plain = len(url.pairs) <= (url.origin + url.path not in fetched)
+        url, step = parse(address), steps.get(verdict)
+        if address in guides or (step == "good" and address in plain):
+            step = "spared"
         for trait in shape_of(url).traits if step and url.host else ():
-            kind = "spared" if step == "good" and is_plain else step
-            ledgers[url.netloc].step(str(kind), callback + trait, 1)
+            ledgers[url.netloc].step(str(step), callback + trait, int(step == "dry"))
     by_site: defaultdict[str, _Parked] = defaultdict(list)
     for address, (callback, referer) in parked.items():
         if (url := parse(address)).host:

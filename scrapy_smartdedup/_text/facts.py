@@ -11,7 +11,7 @@ from struct import Struct
 from zlib import crc32
 
 LABEL_WORDS, READING, MEDIA, LABEL, QUANTITY = range(1, 6)  # on a page; a clause has no salt
-VERDICT, BARE_PAGE, NAME, TITLED, HASHED, PATH = range(11, 17)  # about a URL
+VERDICT, BARE_PAGE, NAME, TITLED, HASHED, PATH, SPARED = range(11, 18)  # about a URL
 ITEM, TITLED_TEXT, FAMILY_TEXT, COMBINATION, FRAME = range(21, 26)
 
 _pack = Struct("<I").pack
