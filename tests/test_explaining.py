@@ -262,3 +262,12 @@ def test_a_password_in_a_nested_url_is_not_shown():
     assert (
         shown("http://a/?to=http%3A%2F%2Fbob%3Apw%40b%2F") == "http://a/?to=http%3A%2F%2Fbob%40b%2F"
     )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "target"),
+    [("/a/**?id=*", "/a/?id=1"), ("/a/*", "/a/"), ("/**/edit", "/edit")],
+)
+def test_a_rule_parks_no_page_that_its_evidence_was_not_about(pattern, target):
+    assert not re.search(Rule("a.test", "park", "", pattern).regex(), "http://a.test" + target)
+    assert re.search(Rule("a.test", "keep", "", pattern).regex(), "http://a.test" + target)

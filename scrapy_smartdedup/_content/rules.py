@@ -38,6 +38,8 @@ class Rule(NamedTuple):
         path, _, query = self.pattern.partition("?")
         pieces = (_WILDCARDS.get(piece) or re.escape(piece) for piece in _WILDCARD.split(path))
         start = f"^https?://{re.escape(self.site)}{''.join(pieces)}"
+        if self.verb == "park":
+            start = _narrowed(start, path)
         if not query:
             return start + "(?:#|$)"
         pairs = [part.partition("=")[::2] for part in query.split("&") if part != "**"]
@@ -47,6 +49,15 @@ class Rule(NamedTuple):
             "" if query.endswith("&**") else f"(?:(?:{names})(?:=[^&#]*)?(?:&|(?=#)|$))+(?:#|$)"
         )
         return f"{start}\\?{present}{others}"
+
+
+def _narrowed(regex: str, path: str) -> str:
+    """The evidence on `/a/**` is not about `/a/` itself, nor that on `/**/a` about `/a`."""
+    if re.search(r"./\*+$", path):
+        return regex.removesuffix("*") + "+"
+    if path.startswith("/**/") and ":" not in path:
+        return regex.replace(_WILDCARDS["/**/"], "/[^?#]*/", 1)
+    return regex
 
 
 def _query_text(text: str) -> str:
