@@ -555,6 +555,7 @@ def test_a_site_with_no_traps_loses_nothing(serve, crawl):
     assert done.stats["smartdedup/parked"] == 0
 
 
+@pytest.mark.engine
 @pytest.mark.parametrize("wall", [Reply("", 503), page("Please log in")], ids=["503", "login"])
 def test_a_wall_that_stays_is_seen_once_and_reported(serve, crawl, wall):
     def app(visit):
@@ -568,6 +569,7 @@ def test_a_wall_that_stays_is_seen_once_and_reported(serve, crawl, wall):
     assert "10 URLs gave only a login" in done.log
 
 
+@pytest.mark.engine
 def test_a_page_behind_a_redirect_is_fetched_again_after_503s(serve, crawl):
     def app(visit):
         if visit.path == "/":

@@ -227,6 +227,7 @@ def test_one_url_that_always_refuses_does_not_cost_the_site(serve, crawl, any_st
     assert (len(done.pages), done.stats["finish_reason"]) == (30, "finished")
 
 
+@pytest.mark.engine
 def test_a_pause_holds_under_a_download_delay(serve, crawl):
     def app(visit):
         if len(site.visits) == 3:
@@ -244,6 +245,7 @@ def test_requests_that_waited_for_robots_txt_keep_to_the_rate(serve, crawl):
     assert site.visits[-1].at - site.visits[1].at > 0.7
 
 
+@pytest.mark.engine
 def test_a_stop_does_not_wait_for_a_pause_to_end(serve, crawl, tmp_path):
     site = serve(
         lambda v: Reply("", 429, {"Retry-After": "600"}) if v.number is None else tree(3)(v)

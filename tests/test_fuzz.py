@@ -7,6 +7,7 @@ import zlib
 from contextlib import closing, suppress
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from parsel import Selector
@@ -20,6 +21,7 @@ from scrapy_smartdedup._content.links import Link
 from scrapy_smartdedup._content.rules import HEADER, read_rules
 from scrapy_smartdedup._explain.log import read_log
 from scrapy_smartdedup._packed import PackedTable
+from scrapy_smartdedup._patterns.filter import PatternFilter
 from scrapy_smartdedup._settings.config import NAMES, Config
 from scrapy_smartdedup._settings.values import rate
 from scrapy_smartdedup._sites.bans import retry_after
@@ -137,6 +139,7 @@ def test_any_page_can_be_judged(pages):
                 assert evidence.of(link.url).judge.objection(link) is None
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # from `re`, on a legal pattern such as [[
 @given(st.sampled_from(NAMES), VALUES | pieces("1", "/", "s", "[", "{", '"', "(", ":"))
 def test_any_setting_is_read_or_refused_by_name(name, value):
     try:
@@ -194,3 +197,28 @@ def test_the_packed_table_is_a_dict(writes):
         table.put(key, bytes([value]))
     assert len(table) == len(dict(writes))
     assert all(table.get(key) == value for key, value in dict(writes).items())
+
+
+@given(st.lists(st.lists(st.binary(min_size=2, max_size=2), max_size=300), max_size=5))
+def test_the_packed_table_takes_batches_as_a_dict_would(batches):
+    table, plain = PackedTable(2, values=True), {}
+    for value, keys in enumerate(batches):
+        expected = []
+        for key in keys:
+            expected.append(plain.get(key))
+            plain.setdefault(key, value)
+        assert table.get_or_put(keys, bytes([value])) == expected
+    assert len(table) == len(plain)
+    assert all(table.get(key) == value for key, value in plain.items())
+
+
+SEGMENTS = st.sampled_from(["a", "edit", "7", "x1y2z3", "Talk:", ""]) | st.text("abc", max_size=4)
+
+
+@given(st.lists(st.lists(SEGMENTS, max_size=4), max_size=120))
+def test_the_quick_way_to_a_drop_agrees_with_the_plain_one(paths):
+    config = Config.read({"SMART_DEDUP_MODE": "smart", "SMART_DEDUP_THRESHOLDS": {"children": 5}})
+    quick, plain = PatternFilter(config), PatternFilter(config)
+    for segments in paths:
+        url = UrlParser().parse("http://a.test/" + "/".join(segments))
+        assert (quick.repeat(url) or quick.judge(url)).action == plain.judge(url).action
