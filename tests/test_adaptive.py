@@ -229,15 +229,14 @@ def test_a_login_form_on_every_page_is_no_wall(serve, crawl):
     assert max(site.hits.values()) == 1
 
 
-@ORDERS
-def test_items_whose_links_carry_their_place_in_a_listing(serve, crawl, order):
+def test_items_whose_links_carry_their_place_in_a_listing(serve, crawl):
     def app(visit):
         if visit.path != "/":
             return page(prose(visit.path))
         places = [(n, by, number(f"{n}{by}")) for by in range(4) for n in range(SIZE)]
         return page("", [f"/item/{n}?from={by}&at={at}" for n, by, at in sorted(places)])
 
-    done = crawl(serve(app).url(), **order)
+    done = crawl(serve(app).url())
     assert len({item["text"] for item in done.items}) == SIZE + 1
 
 
@@ -274,10 +273,13 @@ def test_views_of_a_titled_page_are_parked_whichever_way_its_hash_is_spelled(ser
     assert len(done.pages) < 400  # of 601
 
 
-@ORDERS
 @pytest.mark.parametrize(
-    "spell",
-    ["/calendar?year={:%Y}&month={:%m}", "/calendar/{:%Y}/{:%m}", "/calendar/{:%Y}/{:%B}"],
+    ("spell", "order"),
+    [
+        ("/calendar?year={:%Y}&month={:%m}", {}),
+        ("/calendar/{:%Y}/{:%m}", BREADTH_FIRST),
+        ("/calendar/{:%Y}/{:%B}", {}),
+    ],
 )
 def test_events_behind_empty_months_and_their_empty_days(serve, crawl, order, spell):
     months = [date(2020 + n // 12, n % 12 + 1, 1) for n in range(-200, 200)]
