@@ -189,6 +189,16 @@ def test_a_spell_of_503s(serve, crawl):
     assert found(crawl(site.url(), clean=False)) == SIZE
 
 
+def test_503s_at_the_first_pages_of_a_kind(serve, crawl):
+    def app(visit):
+        if visit.path == "/":
+            return page("", [f"/item/{n}" for n in range(12)])
+        return Reply("", 503) if site.hits[visit.target] == 1 else page(prose(visit.number))
+
+    site = serve(app)
+    assert found(crawl(site.url(), RETRY_TIMES=0, clean=False)) == 12
+
+
 @pytest.mark.parametrize(
     "wall",
     [

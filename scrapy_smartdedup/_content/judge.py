@@ -13,7 +13,7 @@ from .._decision import PARK, Decision
 from .._urls.canonical import Url
 from .ledger import Record
 from .links import Link
-from .survey import Survey
+from .survey import CROWD, Survey
 
 # Dry pages in a row before a trait is barren, for a link that...
 LONG_PATIENCE = 30  # is plain, and listed under a name or number of its own
@@ -21,9 +21,6 @@ PATIENCE = 10
 VIEW_PATIENCE = 4  # only adds parameters to a page
 CROWD_PATIENCE = 1  # adds several, on a site where that has seldom been worth it
 EARNED = 0.25  # patience that each good page adds
-CROWD = "crowd"  # the record of all links that add several parameters
-STRAYS = "(new names on dry pages)"  # and of all those
-RESPELLED = "(hashes at another length)"  # and of those
 _HEARINGS = "hearings"
 _HEARD_FROM = 8  # parked links of a kind that was never tried
 
@@ -56,7 +53,7 @@ class Judge:
         is_crowded = level > 1 and crowd.tried > LONG_PATIENCE + 2 * crowd.good
         patience = CROWD_PATIENCE if is_crowded else VIEW_PATIENCE if level else PATIENCE
         objection = self._barren(link, shape.tiers, patience)
-        respelled = shape.short and self._barren(link, [[f"{shape.own[0]} {RESPELLED}"]], PATIENCE)
+        respelled = shape.short and self._barren(link, [[survey.respellings(link)]], PATIENCE)
         if respelled and survey.is_respelled(link.url) and survey.verdict(link.url) is None:
             return respelled
         objection = objection or self._as_stray(link)
@@ -75,11 +72,8 @@ class Judge:
         return objection
 
     def _as_stray(self, link: Link) -> Decision | None:
-        """A kind that has been good has a record of its own for such links."""
         survey = self._survey
-        own = survey.shape(link.url).own[0]
-        trait = f"{own} {STRAYS}" if survey.is_proven(link) else STRAYS
-        barren = self._barren(link, [[trait]], LONG_PATIENCE)
+        barren = self._barren(link, [[survey.strays(link)]], LONG_PATIENCE)
         return barren if barren and survey.is_stray(survey.sponsored(link)) else None
 
     def _barren(self, link: Link, tiers: Sequence[Sequence[str]], patience: int) -> Decision | None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .._text.facts import ITEM, SPARED, fact
+from .._text.facts import ITEM, SPARED, fact, text_fact
 from .._text.reading import Page
 from .._urls.canonical import Url
-from .judge import CROWD, RESPELLED, STRAYS
 from .links import Link
 from .novelty import Novelty
 from .repeats import Repeats
 from .survey import (
+    CROWD,
     DISTINCT,
     DRY,
     FAILED,
@@ -79,9 +79,7 @@ class Pupil:
         if status < 300:
             verdict, found = self._examiner.examine(known, final, page, first)
         is_step = survey.steps(link) == 0
-        is_wall = self._is_expected(known, is_step) and self.walls.is_one(
-            final, page, status, found
-        )
+        is_wall = known.is_expected(is_step) and self.walls.is_one(final, page, status, found)
         if is_wall:
             # Its ids are too rare to be known as such, so only its wording counts.
             mark = mark if status >= 300 else str(page.wording)
@@ -96,50 +94,39 @@ class Pupil:
         outcome = Outcome(_NAMES.get(verdict, "dry"), found.news, first, wall, is_step, is_rich)
         if survey.has_answered(url) and verdict != FRUITFUL:
             return outcome._replace(verdict="revisit")  # no news, and no mark against it either
+        is_redirect = status in range(300, 400) and not is_wall
         is_parent_again = link.parent is not None and first == link.parent.text
-        may_be_outage = is_wall or not (by_items or is_parent_again or status in range(300, 400))
+        may_be_outage = is_wall or not (by_items or is_parent_again or is_redirect)
         is_missing = found.says_missing or status in (404, 410)
-        if status in range(300, 400) and not is_wall:
-            is_missing = final.target == "/" or self._survey.is_proven(link)
+        if is_redirect:
+            is_missing = final.target == "/" or known.is_proven
         self._count_habits(known, verdict)
         self._count(known, verdict, found, self._weight(known, verdict, may_be_outage, is_missing))
-        if verdict in (DRY, SLIGHT) and self._examiner.is_busy_month(link, found):
-            self._count_step(url, link.callback)
-            survey.set_verdict(url, SLIGHT)
         if final.text != url.text and final.netloc == url.netloc and not survey.has_answered(final):
             survey.set_verdict(final, survey.verdict(url) or 0)
         return outcome
 
-    def _is_expected(self, known: Standing, is_step: bool) -> bool:
-        if known.level == 0:
-            return known.is_listed or self._survey.is_proven(known.link)
-        return is_step and self._survey.is_proven(known.link)
-
     def _count_habits(self, known: Standing, verdict: int) -> None:
-        """The records that are about how a link came to be, and not about its spelling."""
-        link = known.link
-        own = link.callback + self._survey.shape(link.url).own[0]
+        link, survey = known.link, self._survey
         is_crowd = known.level > 1 and not (known.names and known.is_listed)
-        if is_crowd and not self._survey.may_walk(link):
-            self._count_habit(link.callback + CROWD, verdict > SLIGHT)
+        if is_crowd and not survey.may_walk(link):
+            self._count_habit(link, CROWD, verdict > SLIGHT)
         if known.is_stray:
-            trait = f"{own} {STRAYS}" if self._survey.is_proven(link) else link.callback + STRAYS
-            self._count_habit(trait, verdict > DRY)
+            self._count_habit(link, survey.strays(link), verdict > DRY)
         if known.is_respelled:
-            self._count_habit(f"{own} {RESPELLED}", verdict == FRUITFUL)
+            self._count_habit(link, survey.respellings(link), verdict == FRUITFUL)
 
-    def _count_habit(self, name: str, is_good: bool) -> None:
-        self._ledger.step("good" if is_good else "dry", name, int(not is_good))
+    def _count_habit(self, link: Link, trait: str, is_good: bool) -> None:
+        self._ledger.step("good" if is_good else "dry", link.callback + trait, int(not is_good))
 
     def _weight(
         self, known: Standing, verdict: int, may_be_outage: bool, is_missing: bool
     ) -> float:
         """How much a page with no merit counts against its traits."""
-        is_proven = self._survey.is_proven(known.link)
-        if known.is_respelled or (known.is_stray and is_proven):
+        if known.is_respelled or (known.is_stray and known.is_proven):
             return 0  # a record of its own has the blame
         is_vouched_for = known.is_listed and self._survey.is_good(known.link.parent)
-        is_expected = (is_vouched_for or is_proven) and not known.is_stray
+        is_expected = (is_vouched_for or known.is_proven) and not known.is_stray
         if is_expected and may_be_outage and self._run[1] in _OUTAGE:
             return 0
         if known.is_listed and known.level <= 1 and is_missing:
@@ -160,6 +147,9 @@ class Pupil:
             self._count_distinct(link, verdict, level)
         else:
             self._count_dry(link, verdict, weight)
+        if verdict in (DRY, SLIGHT) and self._examiner.is_busy_month(link, found):
+            self._count_step(link.url, link.callback)
+            self._survey.set_verdict(link.url, SLIGHT)
 
     def _has_been_good(self, link: Link) -> bool:
         """The first page of a kind brings the words of its frame, and shows nothing by that."""
@@ -204,7 +194,7 @@ class Pupil:
 
     def _spare(self, url: Url, callback: str) -> None:
         """No exported rule may cover a page of its own, or a page that leads to one."""
-        if self._ledger.learn_once(fact(url.text.encode(errors="replace"), SPARED)):
+        if self._ledger.learn_once(text_fact(url.text, SPARED)):
             for trait in self._survey.shape(url).traits:
                 self._ledger.step("spared", callback + trait)
 

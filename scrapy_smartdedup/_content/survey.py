@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from urllib.parse import unquote
+from urllib.parse import unquote, urljoin
 from zlib import crc32
 
-from .._text.facts import BARE_PAGE, HASHED, NAME, PATH, TITLED, VERDICT, fact
+from .._text.facts import BARE_PAGE, HASHED, NAME, PATH, TITLED, VERDICT, text_fact
 from .._urls.canonical import Url
 from .ledger import Ledger, Record
 from .links import Link
@@ -25,10 +25,10 @@ DRY = 251
 FAILED = 250  # an error, or a redirect to a known page
 # A name's fact holds these flags, and below them on how many pages it was fetched.
 _HAS_PAGE, _HAS_TITLE, _USES = 128, 64, 15
-
-
-def _fact(text: str, salt: int) -> bytes:
-    return fact(text.encode(errors="replace"), salt)
+# Traits that are about how a link came to be, and not about its spelling.
+CROWD = "crowd"  # it adds several parameters
+_STRAYS = "(new names on dry pages)"
+_RESPELLED = "(hashes at another length)"
 
 
 class Survey:
@@ -42,15 +42,31 @@ class Survey:
     def record(self, link: Link, trait: str) -> Record:
         return self.ledger.record(link.callback + trait)
 
+    def kind(self, link: Link) -> str:
+        """The trait of the pages just like it."""
+        return self.shape(link.url).own[0]
+
     def is_proven(self, link: Link) -> bool:
-        """Pages just like it have been good."""
-        return self.record(link, self.shape(link.url).own[0]).good >= 2
+        return self.record(link, self.kind(link)).good >= 2
+
+    def strays(self, link: Link) -> str:
+        """A kind that has been good has a record of its own for its strays."""
+        return f"{self.kind(link)} {_STRAYS}" if self.is_proven(link) else _STRAYS
+
+    def respellings(self, link: Link) -> str:
+        return f"{self.kind(link)} {_RESPELLED}"
+
+    def follow(self, url: Url, target: str) -> Url | None:
+        try:
+            return self.parse(urljoin(url.text, target))
+        except ValueError:
+            return None
 
     def verdict(self, url: Url) -> int | None:
-        return self.ledger.facts.get(_fact(url.text, VERDICT))
+        return self.ledger.facts.get(text_fact(url.text, VERDICT))
 
     def set_verdict(self, url: Url, verdict: int) -> None:
-        self.ledger.learn(_fact(url.text, VERDICT), verdict)
+        self.ledger.learn(text_fact(url.text, VERDICT), verdict)
 
     def has_answered(self, url: Url) -> bool:
         return self.verdict(url) not in (None, FAILED)
@@ -62,21 +78,24 @@ class Survey:
 
     def found(self, url: Url) -> None:
         if not url.pairs:
-            self.ledger.learn_once(_fact(url.text, BARE_PAGE))
+            self.ledger.learn_once(text_fact(url.text, BARE_PAGE))
 
     def has_bare_page(self, url: Url) -> bool:
-        return _fact(url.origin + url.path, BARE_PAGE) in self.ledger.facts
+        return text_fact(url.origin + url.path, BARE_PAGE) in self.ledger.facts
 
     def entitle(self, url: Url, *, is_named_by_query: bool) -> None:
-        if self.ledger.facts.get(key := _fact(url.text, TITLED)) not in (is_named_by_query, True):
+        if self.ledger.facts.get(key := text_fact(url.text, TITLED)) not in (
+            is_named_by_query,
+            True,
+        ):
             self.ledger.learn(key, is_named_by_query)
 
     def is_titled(self, url: Url) -> bool:
         """Some page links to it by a title, and not by a label that many links have."""
-        return _fact(url.text, TITLED) in self.ledger.facts
+        return text_fact(url.text, TITLED) in self.ledger.facts
 
     def _name(self, name: str) -> int:
-        return self.ledger.facts.get(_fact(name, NAME)) or 0
+        return self.ledger.facts.get(text_fact(name, NAME)) or 0
 
     def has_own_page(self, name: str) -> bool:
         return bool(self._name(name) & _HAS_PAGE)
@@ -92,7 +111,7 @@ class Survey:
     def is_respelled(self, url: Url) -> bool:
         """It was fetched with a longer or shorter spelling of the hashes in it."""
         short = self.shape(url).short
-        length = self.ledger.facts.get(_fact(short, HASHED)) if short else None
+        length = self.ledger.facts.get(text_fact(short, HASHED)) if short else None
         return length not in (None, len(url.target) % 256)
 
     def fetched(self, url: Url, *, is_own_page: bool, is_titled: bool) -> None:
@@ -101,13 +120,13 @@ class Survey:
             known = self._name(name)
             flags = _HAS_PAGE * (is_own_page and not known) | _HAS_TITLE * is_titled
             if known & _USES < _USES:
-                self.ledger.learn(_fact(name, NAME), known + 1 | flags)
-        if shape.short and _fact(shape.short, HASHED) not in self.ledger.facts:
-            self.ledger.learn(_fact(shape.short, HASHED), len(url.target) % 256)
+                self.ledger.learn(text_fact(name, NAME), known + 1 | flags)
+        if shape.short and text_fact(shape.short, HASHED) not in self.ledger.facts:
+            self.ledger.learn(text_fact(shape.short, HASHED), len(url.target) % 256)
         if shape.date and days_of(shape.walk) not in self.ledger.notes:
             self._note_stride(shape)
         if url.pairs:
-            self.ledger.learn_once(_fact(url.origin + url.path, PATH))
+            self.ledger.learn_once(text_fact(url.origin + url.path, PATH))
         for name, _ in url.pairs[:MAX_PARAMETERS]:
             paths, path = (
                 self.ledger.notes.get("?" + name[:200], []),
@@ -132,7 +151,7 @@ class Survey:
         if not url.pairs:
             return 0
         facts = self.ledger.facts
-        if len(url.pairs) <= 2 and facts.get(_fact(url.text, TITLED)):
+        if len(url.pairs) <= 2 and facts.get(text_fact(url.text, TITLED)):
             return max(sum(1 for _, value in url.pairs if value) - 1, 0)
         is_variant = self.has_bare_page(url)
         only_varies = not is_variant and self._only_varies(url)
@@ -142,7 +161,7 @@ class Survey:
 
     def _is_first_of_its_path(self, url: Url) -> bool:
         """As `/job/12?from=list` is, where nothing links to `/job/12`."""
-        if _fact(url.origin + url.path, PATH) in self.ledger.facts:
+        if text_fact(url.origin + url.path, PATH) in self.ledger.facts:
             return False
         shape, path = self.shape(url), unquote(url.path).lower().replace(" ", "_")
         if shape.short and not shape.short.endswith(url.target[len(url.path) :]):
@@ -157,7 +176,7 @@ class Survey:
 
     def fresh_names(self, url: Url) -> list[str]:
         facts = self.ledger.facts
-        return [name for name in self.shape(url).names if _fact(name, NAME) not in facts]
+        return [name for name in self.shape(url).names if text_fact(name, NAME) not in facts]
 
     def is_listed(self, link: Link) -> bool:
         """A good page, or a step of a listing, gave it a name or a number of its own."""

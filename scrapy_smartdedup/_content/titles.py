@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from urllib.parse import unquote_plus, urljoin
+from urllib.parse import unquote_plus
 from zlib import crc32
 
-from .._text.facts import LABEL, fact
+from .._text.facts import LABEL, text_fact
 from .._text.noise import DATE_WORDS
 from .._text.reading import Links, Page
 from .._urls.canonical import Url
@@ -39,7 +39,7 @@ class Titles:
         for target, label in dict.fromkeys(page.links):
             if not label:
                 continue
-            known = recall(key := fact(label.encode(errors="replace"), LABEL))
+            known = recall(key := text_fact(label, LABEL))
             address = target.partition("#")[0]
             changes = -1 if known is None else known >> 6
             if changes == _COMMON and not address.endswith(label):
@@ -64,9 +64,7 @@ class Titles:
         return (is_rare or is_name) and _is_worded(label)
 
     def _entitle(self, url: Url, address: str, labels: list[str]) -> None:
-        try:
-            target = self._survey.parse(urljoin(url.text, address))
-        except ValueError:
+        if (target := self._survey.follow(url, address)) is None:
             return
         values = {unquote_plus(value).replace("_", " ") for _, value in target.pairs[:2]}
         is_named = not values.isdisjoint(label.replace("_", " ") for label in labels)

@@ -32,6 +32,7 @@ class Standing(NamedTuple):
     is_titled: bool
     is_stray: bool
     is_respelled: bool
+    is_proven: bool
 
     @classmethod
     def of(cls, link: Link, survey: Survey) -> Standing:
@@ -44,7 +45,12 @@ class Standing(NamedTuple):
             survey.is_titled(url),
             survey.is_stray(link),
             survey.is_respelled(url),
+            survey.is_proven(link),
         )
+
+    def is_expected(self, is_step: bool) -> bool:
+        """A real page should come."""
+        return self.is_listed or self.is_proven if self.level == 0 else is_step and self.is_proven
 
 
 class Examiner:
@@ -122,7 +128,7 @@ class Examiner:
         # With nothing new, it may still be some item's own page.
         if level == 0 and found.own_words >= OWN_WORDS:
             return DISTINCT
-        if level == 0 and known.names and self._is_item_of_a_listing(link):
+        if level == 0 and known.names and known.is_proven and self._is_item_of_a_listing(link):
             return NAMED
         if not known.is_listed or (level and self.copies.is_copy(link, found)):
             return DRY
@@ -148,8 +154,7 @@ class Examiner:
     def _is_item_of_a_listing(self, link: Link) -> bool:
         """Even of a dry one, as a filtered listing is."""
         shape = self._survey.shape
-        is_apart = link.parent is not None and shape(link.parent).section != shape(link.url).section
-        return is_apart and self._survey.is_proven(link)
+        return link.parent is not None and shape(link.parent).section != shape(link.url).section
 
     def _is_next(self, link: Link) -> bool:
         """A step from a good page, to the number after or before."""
@@ -166,7 +171,7 @@ class Examiner:
         if shape.date or not self._is_next(link):
             return False
         has_said_more = survey.record(link, shape.walk).good > 2
-        return not has_said_more and survey.record(link, shape.own[0]).good < _LONGEST_COUNT
+        return not has_said_more and survey.record(link, survey.kind(link)).good < _LONGEST_COUNT
 
     def _is_slight(self, known: Standing, found: Novelty) -> bool:
         """A view of a known page, such as its history, that adds little to it."""

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
-from urllib.parse import urljoin
 
 from .._text import noise
 from .._text.reading import Page
@@ -54,12 +52,9 @@ class Walls:
     def _leads_on(self, url: Url, page: Page) -> bool:
         """A wall has no link to the next page."""
         survey = self._survey
-        for target, _ in page.links[:200]:
-            with suppress(ValueError):
-                other = survey.parse(urljoin(url.text, target))
-                if other != url and survey.shape(other).family == survey.shape(url).family:
-                    return True
-        return False
+        family = survey.shape(url).family
+        linked = (survey.follow(url, target) for target, _ in page.links[:200])
+        return any(one and one != url and survey.shape(one).family == family for one in linked)
 
     def met(self) -> None:
         if _STANDING not in self._ledger.notes:
@@ -74,11 +69,12 @@ class Walls:
         survey, ledger = self._survey, self._ledger
         once_good, chosen = [], []
         for at, link in enumerate(walled):
-            trait = link.callback + survey.shape(link.url).own[0]
+            kind = survey.kind(link)
+            tries = f"wall {link.callback}{kind}"
             if survey.is_proven(link):
                 once_good.append(at)
-            elif not ledger.record("wall " + trait).probes:
-                ledger.step("probe", "wall " + trait)
+            elif ledger.record(tries).probes <= survey.record(link, kind).good:
+                ledger.step("probe", tries)  # each good page earns one more, until it is proven
                 chosen.append(at)
         if _STANDING not in ledger.notes:
             return chosen + once_good, 0

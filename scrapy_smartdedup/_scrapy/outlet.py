@@ -185,7 +185,6 @@ class Outlet:
         runtime, queues, herald = self._runtime, self._queues, self._runtime.herald
         site, is_stored = runtime.site_of_host(lane.host), runtime.store.is_durable
         if site in runtime.pace.given_up:
-            self._unfinished = GIVEN_UP
             if is_stored:
                 self._put_back(entry, math.inf, GIVEN_UP)
                 return False

@@ -48,7 +48,7 @@ class PaceMiddleware:
         site, host = runtime.site_of(request.url), runtime.parse(request.url).host
         if runtime.has_scheduler and request in runtime.part(Outlet).in_hand:
             # While it waited for robots.txt, a pause may have begun, or that was given up.
-            must_wait = self._is_leaving or runtime.pace.bans.left(site)
+            must_wait = self._is_leaving or runtime.pace.ban_left(site, host)
             return self._again(request) if must_wait else None
         if self._is_leaving:
             return self._leave_for_later(request)

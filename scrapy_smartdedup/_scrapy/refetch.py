@@ -8,7 +8,7 @@ from scrapy.http import Response
 from .._bounded import Bounded
 from .._content.links import Link
 from .identity import Identity
-from .meta import NOTE, is_retry, note_of, redirects_of, withhold
+from .meta import NOTE, annotate, is_retry, note_of, redirects_of, withhold
 from .parking import Parking
 from .runtime import Runtime
 
@@ -24,9 +24,10 @@ class Refetch:
 
     def met_outage(self, request: Request, link: Link, response: Response) -> None:
         """Scrapy's retries are spent, and a short outage outlasts them."""
-        evidence = self._parking.evidence
-        if evidence and (site := evidence.of(link.url)).survey.is_proven(link):
-            site.pupil.walls.met()
+        if evidence := self._parking.evidence:
+            evidence.of(link.url).pupil.walls.met()
+            # Its redirects must be followed again, though their end is seen.
+            annotate(request, end=self._runtime.part(Identity).key(request).hex())
             self.met_wall(request, "503", response, is_sure=True)
 
     def met_wall(
@@ -34,14 +35,9 @@ class Refetch:
     ) -> None:
         """`mark` is equal for equal walls. A redirect that was not followed has no response."""
         evidence, note = self._parking.evidence, note_of(request)
-        # A retry has `dont_filter`, whatever its first try had.
-        is_link = is_retry(request) and "parent" in note
-        again = self._first_try(request, dont_filter=request.dont_filter and not is_link)
-        if not (evidence and self._parking.may_park(again)):
+        if not (evidence and self._parking.may_park(again := self._first_try(request))):
             return
         again.meta[NOTE] = {**note, "inherited": 0, "wall": mark}
-        if mark == "503":  # its redirects must be followed again, though their end is seen
-            again.meta[NOTE]["end"] = self._runtime.part(Identity).key(request).hex()
         origin = self._runtime.parse(again.url)
         if "wall" in note:
             if response is not None:
@@ -54,9 +50,11 @@ class Refetch:
         else:
             self._lone.put(wall, again)
 
-    def _first_try(self, request: Request, *, dont_filter: bool) -> Request:
+    def _first_try(self, request: Request) -> Request:
+        # A retry has `dont_filter`, whatever its first try had.
+        is_link = is_retry(request) and "parent" in note_of(request)
         meta = {key: value for key, value in request.meta.items() if key not in _OF_ONE_TRY}
         url = next(iter(redirects_of(request)), request.url)
-        again = request.replace(url=url, meta=meta, dont_filter=dont_filter)
+        again = request.replace(url=url, meta=meta, dont_filter=request.dont_filter and not is_link)
         again.headers.pop(b"Cookie", None)
         return again

@@ -23,10 +23,13 @@ class Pace:
         self._next_turn: Bounded[str, float] = Bounded(10_000)
         self.given_up: set[str] = set()
 
+    def ban_left(self, site: str, host: str) -> float:
+        return max(self.bans.left(site), self.bans.left(host))
+
     def known_wait(self, site: str, host: str) -> float:
         """Seconds for which the site need not be asked about, as far as is known here."""
         turn = self._next_turn.get(site, 0) - time.monotonic()
-        return max(self.bans.left(site), self.bans.left(host), turn)
+        return max(self.ban_left(site, host), turn)
 
     def wait(self, site: str, host: str) -> float:
         """Seconds until the site may be asked. With 0, the turn is taken."""

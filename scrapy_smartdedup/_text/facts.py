@@ -21,5 +21,9 @@ def fact(data: bytes, salt: int = 0) -> bytes:
     return _pack(crc32(data, salt))
 
 
+def text_fact(text: str, salt: int = 0) -> bytes:
+    return _pack(crc32(text.encode(errors="replace"), salt))
+
+
 def facts_of(clauses: Iterable[bytes]) -> list[bytes]:
     return [*map(_pack, map(crc32, clauses))]
