@@ -29,7 +29,7 @@ def real(folder: Path) -> None:
     for file in files:
         url, page = (
             parser.parse(home.text + file.name),
-            read_markup(Selector(file.read_text()).root),
+            read_markup(Selector(file.read_text(), type="html").root),
         )
         evidence.of(url).survey.found(url)
         evidence.observe(Link(url, home), url, page, 200)

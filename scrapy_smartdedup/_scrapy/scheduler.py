@@ -96,7 +96,7 @@ class Scheduler(BaseScheduler):
         return self._queues.lanes(QUEUED).total()
 
     def enqueue_request(self, request: Request) -> bool:
-        with self._runtime.guarded():
+        try:  # not `guarded`, which costs as much as a duplicate does
             if request.dont_filter:
                 if isinstance(self.df, SmartDupeFilter):
                     self.df._bypassed(request)
@@ -107,6 +107,8 @@ class Scheduler(BaseScheduler):
             elif self._admit_by_other(request):
                 return True
             self.df.log(request, self.spider)
+        except StoreError as error:
+            self._runtime.report(error)
         return False
 
     def _admit_by_other(self, request: Request) -> bool:

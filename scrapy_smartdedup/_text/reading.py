@@ -29,16 +29,19 @@ _PICTURE = re.compile("\ue003([^\ue000-\ue005]*)\ue002")
 _SCRIPT = re.compile("\ue005([^\ue000-\ue005]*)\ue002")
 _CACHE_BUSTER = re.compile(rb"(?<![^&])(?:(?:t|ts|_|r|rand|cb|nonce)=[^& ]*|\d{9,})&?")
 _PASSWORD_FIELD = "\ue004"
-_WIDE_STOPS = re.compile("[。，、；：！？（）「」“”«»·•|…→←]")
-_NOT_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff ]*")
+_WIDE = {**dict.fromkeys("。，、；：！？（）「」“”«»·•…→←", b"\n"), "\u00a0": b" "}
+_ASCII = bytes(range(128))
 _STOPS = b'\n,.;:!?|\t\r"()<>[]{}=&'
 _GAPS = bytes(b for b in range(128) if not chr(b).isalnum() and b not in _STOPS + b"\1\2")
 _CUT = bytes.maketrans(
     _STOPS + _GAPS + b"\1\2" + ascii_uppercase.encode(),
     b"," * len(_STOPS) + b" " * len(_GAPS) + b":." + ascii_lowercase.encode(),
 )
-_JOINED = re.compile(rb"[0-9](?:[-.,:/][0-9]+)+")  # a number, a date or a time
-_JOINTS = bytes.maketrans(b".-,:/", b"\2\1\1\1\1")
+# Within a number, a date or a time. A pattern that starts with one fixed byte is found quickest.
+_JOINTS = [
+    (re.compile(rb"[%c](?<=[0-9].)(?=[0-9])" % joint).sub, b"\2" if joint == ord(".") else b"\1")
+    for joint in b".-,:/"
+]
 _SPACES = re.compile(rb"   *")
 _REQUEST_ID = re.compile(
     r"(equest(?:[ _-]?[Ii][Dd])?\W{1,4})(?=[\w-]{1,63}[A-Z])([\w-]{8,64})", re.A
@@ -79,22 +82,25 @@ def _as_id(found: re.Match[str]) -> str:
     return found[1] + re.sub("[_-]", "", found[2]).ljust(16, "0") + "0"
 
 
-def _joined(found: re.Match[bytes]) -> bytes:
-    return found[0].translate(_JOINTS)
-
-
-def _folded(found: re.Match[bytes]) -> bytes:
-    text = found[0].decode().lower().replace("\u00a0", " ")
-    return _WIDE_STOPS.sub("\n", text).encode()
+def _folded(data: bytes) -> bytes:
+    """What `_CUT` does for ASCII, for the other characters."""
+    wide = data.translate(None, _ASCII).decode()
+    if wide != wide.lower():
+        data = data.decode().lower().encode()
+    for character in _WIDE.keys() & set(wide):
+        data = data.replace(character.encode(), _WIDE[character])
+    return data
 
 
 def clauses_of(text: str) -> list[bytes]:
     """In bytes, and in as few passes as may be: this is most of what a page costs."""
     data = (_REQUEST_ID.sub(_as_id, text) if "equest" in text else text).encode(errors="replace")
-    if not data.isascii():
-        data = _NOT_ASCII.sub(_folded, data)
-    data = _JOINED.sub(_joined, _UUID.sub(b"0", data)).translate(_CUT)
-    return [*filter(None, map(bytes.strip, _SPACES.sub(b" ", data).split(b",")))]
+    data = _UUID.sub(b"0", data if data.isascii() else _folded(data))
+    if _HAS_DIGIT(data):
+        for replace, joint in _JOINTS:
+            data = replace(joint, data)
+    clauses = _SPACES.sub(b" ", data.translate(_CUT)).split(b",")
+    return [*filter(None, map(bytes.strip, clauses))]
 
 
 def wording_of(clause: bytes) -> tuple[bytes, list[bytes]]:
