@@ -37,6 +37,10 @@ def score(corpus: Path, output: Path) -> str:
     return "{:7} kept, {:.1%} of routes, {:.1%} of parameters".format(len(kept), *shares)
 
 
+def on_host(url: str, number: int) -> str:
+    return url.replace("://", f"://h{number}.", 1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
@@ -58,7 +62,8 @@ def main() -> None:
             )
         spellings = {
             "ten times": lambda n, url: "".join(url.replace("1", f"1{k}") for k in range(10)),
-            "100,000 hosts": lambda n, url: url.replace("://", f"://h{n % 11_112}.", 1),
+            "10,000 hosts": lambda n, url: on_host(url, n % 1_112) if n < 60_000 else "",
+            "100,000 hosts": lambda n, url: on_host(url, n % 11_112),
         }
         for title, spell in spellings.items() if options.scale else ():
             with urls.open() as source, other.open("w") as target:

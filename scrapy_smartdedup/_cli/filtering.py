@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import stat
@@ -100,6 +101,8 @@ def _reading(name: str) -> Iterator[None]:
 
 def filter_urls(context: Context) -> None:
     """Print the URLs that are worth keeping, unchanged and in order."""
+    # Routes are many small objects that stay, and the collector would walk them again and again.
+    gc.set_threshold(100_000)
     urls = _filter_for(context)
     decide, write = urls.decide, sys.stdout.buffer.write
     wants_patterns = context.options.patterns
