@@ -112,6 +112,11 @@ def test_a_chain_of_such_pages_is_followed(serve, crawl, kind):
     assert found(crawl(serve(ticking(app)).url())) == SIZE
 
 
+def test_listed_items_that_often_equal_each_other(serve, crawl):
+    site = serve(catalogue(lambda n: page(f"In stock: {number(n) % 30}"), "/?file={}"))
+    assert found(crawl(site.url()), "/?file=") == SIZE
+
+
 def test_numbers_picked_by_two_parameters(serve, crawl):
     targets = [
         f"/data?town={town}&sort={n}" for town in prose(0).split()[:7] for n in "abcdefghijklmnop"

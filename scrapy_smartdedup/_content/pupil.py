@@ -31,6 +31,7 @@ _SLIGHT_WEIGHT = 1 / 2
 _MISSING_WEIGHT = 1 / 8  # a 404 among listed ids, which are often sparse
 _OUTAGE = range(8, 500)  # equal answers in a row that look like an outage, and count for nothing
 
+_VARIED = 8  # good pages
 _CREDIT = 14  # dry pages that a whole new text makes up for, as where few pages are translated
 _ANCESTORS = 8  # dry pages that are credited for leading to a good one
 _NAMES = {FRUITFUL: "fruitful", DISTINCT: "distinct", NAMED: "distinct", SLIGHT: "slight"}
@@ -97,7 +98,7 @@ class Pupil:
         is_redirect = status in range(300, 400) and not is_wall
         is_parent_again = link.parent is not None and first == link.parent.text
         may_be_outage = is_wall or not (by_items or is_parent_again or is_redirect)
-        is_missing = found.says_missing or status in (404, 410)
+        is_missing = found.says_missing or status in (404, 410) or self._is_alike(link, first)
         if is_redirect:
             is_missing = final.target == "/" or known.is_proven
         self._count_habits(known, verdict)
@@ -105,6 +106,13 @@ class Pupil:
         if final.text != url.text and final.netloc == url.netloc and not survey.has_answered(final):
             survey.set_verdict(final, survey.verdict(url) or 0)
         return outcome
+
+    def _is_alike(self, link: Link, first: str | None) -> bool:
+        """It equals another of a kind that has many different pages, as "In stock: 3" may."""
+        survey = self._survey
+        if first is None or survey.record(link, kind := survey.kind(link)).good < _VARIED:
+            return False
+        return kind == survey.kind(Link(survey.parse(first)))
 
     def _count_habits(self, known: Standing, verdict: int) -> None:
         link, survey = known.link, self._survey
