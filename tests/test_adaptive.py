@@ -113,8 +113,8 @@ def test_a_chain_of_such_pages_is_followed(serve, crawl, kind):
 
 
 def test_listed_items_that_often_equal_each_other(serve, crawl):
-    site = serve(catalogue(lambda n: page(f"In stock: {number(n) % 30}"), "/?file={}"))
-    assert found(crawl(site.url()), "/?file=") == SIZE
+    site = serve(catalogue(lambda n: page(f"In stock: {number(n) % 15 + 20}"), "/view?file={}"))
+    assert found(crawl(site.url()), "/view") == SIZE
 
 
 def test_numbers_picked_by_two_parameters(serve, crawl):
