@@ -159,6 +159,13 @@ def test_items_whose_whole_text_was_on_the_listing(serve, crawl, order, spell):
 
 
 @ORDERS
+def test_titled_items_that_need_many_parameters(serve, crawl, order):
+    spell = "/index?option=content&view=article&file={}&menu=1"
+    shop = catalogue(lambda n: page(prose(n)), spell, lambda n: prose(-n, 1)[:20], blurb=prose)
+    assert found(crawl(serve(shop).url(), **order), "/index") == SIZE
+
+
+@ORDERS
 def test_a_side_view_does_not_use_up_an_items_own_page(serve, crawl, order):
     names = prose("names", 15).replace(".", "").split()
     views = ["diff", "blame", "file", "log", "raw"]
@@ -316,6 +323,25 @@ def test_events_behind_empty_months_and_their_empty_days(serve, crawl, order, sp
     assert len(site.visits) <= 200
 
 
+def test_months_are_walked_after_years_in_the_same_long_spelling_were_empty(serve, crawl):
+    def at(view, year, month=1):
+        return f"/{view}?year={year}&month={month}&day=1&hour=0&minute=0"
+
+    def app(visit):
+        if not visit.query:
+            return page(prose("home"), [at("year", 2021)])
+        year, month = int(visit.query["year"]), int(visit.query["month"])
+        if visit.path == "/year":
+            days = [at("day", year, n) for n in range(1, 13)]
+            return page("", [*days, at("year", year + 1), *["/now"] * (year == 2040)])
+        is_busy = visit.path == "/month" and year == 2020 and month <= 12
+        return page(prose(month) * is_busy, [at("month", year, month + 1)] * is_busy)
+
+    start = "/month?year=2020&month=1"
+    site = serve(lambda visit: redirect(start) if visit.path == "/now" else app(visit))
+    assert found(crawl(site.url()), "/month?") == 13
+
+
 REAL = 40
 FACETS = {
     name: prose(name).replace(".", "").split()[:4] for name in "colour size brand cut sort".split()
@@ -398,6 +424,19 @@ def views(size):
     links = [f"/?view={word}" for word in prose(size, size // 8).split()]
     home = page(prose("home"), links)
     return lambda visit: home.replace('href="', 'href="#', size) if visit.query else home
+
+
+def test_views_are_told_apart_where_semicolons_join_parameters(serve, crawl):
+    def app(visit):
+        if not visit.query:
+            return page(prose("home"), [f"/cgi?r=x;view=show;file={n}" for n in range(100)])
+        links = [visit.target.replace("show", view) for view in ("print", "share")]
+        return page(prose(visit.target.rpartition("=")[2]) * ("show" in visit.target), links)
+
+    done = crawl(serve(app).url(), arguments={"listen": True})
+    assert found(done, "/cgi?r=x;view=show") == 100
+    assert any("view=print" in (one["pattern"] or "") for one in done.decisions)
+    assert len(done.pages) < 200  # of 301
 
 
 def test_a_large_family_parked_on_few_samples_is_warned_of(serve, crawl):

@@ -211,6 +211,7 @@ def test_no_rule_covers_a_page_for_the_sake_of_its_views(serve, crawl, tmp_path,
         "/i.php?id=ns:x&do=",
         "/c/3f2b8c1e9?h=v1.2&d=2024-01-05",
         "/s?q=a%2Fb+c&a%5B0%5D=1",
+        "/cgi?r=x;view=log;tags=a;b&n=2",
     ],
 )
 def test_each_trait_of_a_url_matches_it_as_a_regex(target):
@@ -256,6 +257,10 @@ def test_a_torn_gzip_log_is_read_on_both_sides_of_the_tear(tmp_path):
     urls = [entry["url"][-1] for entry in read_log(str(log), warnings)]
     assert [url for url in urls if url not in "34"] == [*"1256"]
     assert "cut short" in warnings[0]
+
+
+def test_a_value_in_a_rule_ends_at_the_next_parameter():
+    assert not re.search(Rule("a.test", "park", "", "/?r=*").regex(), "http://a.test/?r=x;id=1")
 
 
 def test_a_password_in_a_nested_url_is_not_shown():

@@ -50,6 +50,12 @@ def test_marks(mode, target, pattern):
     assert found.pattern.removeprefix("POST ") == pattern
 
 
+def test_parameters_may_be_joined_by_semicolons():
+    targets = [f"/code.cgi?repo=x;action={view};id={n}" for view in ("log", "tree") for n in (1, 2)]
+    assert kept(targets) == targets[::2]
+    assert len(kept(["/?a=1;b=2", "/?b=2;a=1", "/?a=1&b=2"], "simple")) == 3
+
+
 def test_a_parameter_varies_once_the_spider_has_typed_into_it():
     assert len(kept(["/s?q=typed", "/s?q=other"], custom_values="typed")) == 1
 

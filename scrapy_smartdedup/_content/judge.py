@@ -69,6 +69,9 @@ class Judge:
                 return self._barren(link, shape.tiers, PATIENCE)
             # /event/edit/3 says nothing about /event/3.
             return self._barren(link, [shape.own[:1]] if shape.ids else shape.tiers, LONG_PATIENCE)
+        if level > 1 and survey.is_titled_item(link):
+            # An item's own page may need several parameters, and look like the views beside it.
+            return self._barren(link, [[survey.titled_items(link)]], VIEW_PATIENCE) and objection
         return objection
 
     def _as_stray(self, link: Link) -> Decision | None:

@@ -24,6 +24,8 @@ _WILDCARDS = {
     "**": "[^?#]*",
     "/**/": "/(?:[^?#]*/)?",
 }
+_ANY = "[^&;#]*(?:;[^&;#=]*)*"  # value; a `;` before a name and `=` ends it
+_END = "(?:[&;]|(?=#)|$)"
 _WILDCARD = re.compile(r"(/\*\*/|\*\*|\*|#)")
 
 
@@ -43,11 +45,11 @@ class Rule(NamedTuple):
         if not query:
             return start + "(?:#|$)"
         pairs = [part.partition("=")[::2] for part in query.split("&") if part != "**"]
-        present = "".join(f"(?=(?:[^#]*&)?{_query_text(n)}{_value(v)}(?:[&#]|$))" for n, v in pairs)
-        names = "|".join(_query_text(name) for name, _ in pairs)
-        others = (
-            "" if query.endswith("&**") else f"(?:(?:{names})(?:=[^&#]*)?(?:&|(?=#)|$))+(?:#|$)"
+        present = "".join(
+            f"(?=(?:[^#]*[&;])?{_query_text(name)}{_value(value)}{_END})" for name, value in pairs
         )
+        names = "|".join(_query_text(name) for name, _ in pairs)
+        others = "" if query.endswith("&**") else f"(?:(?:{names})(?:={_ANY})?{_END})+(?:#|$)"
         return f"{start}\\?{present}{others}"
 
 
@@ -63,7 +65,7 @@ def _narrowed(regex: str, path: str) -> str:
 def _query_text(text: str) -> str:
     """Links spell a query's punctuation either way."""
     spelled = (
-        "[^&#]*" if c == "*" else _WILDCARDS["#"] if c == "#" else r"(?:\+|%20)" if c == "+"
+        _ANY if c == "*" else _WILDCARDS["#"] if c == "#" else r"(?:\+|%20)" if c == "+"
         else f"(?:{re.escape(c)}|%{ord(c):02X})" if c in "/:@!$'(),?=" else re.escape(c)
         for c in text
     )  # fmt: skip
@@ -73,7 +75,7 @@ def _query_text(text: str) -> str:
 def _value(value: str) -> str:
     if value == "#":
         return "=[-0-9a-fA-F.,:+%TZ]+"
-    return "(?:=[^&#]*)?" if value == "*" else "=" + _query_text(value) if value else "=?"
+    return f"(?:={_ANY})?" if value == "*" else "=" + _query_text(value) if value else "=?"
 
 
 def write_rules(rules: Iterable[Rule]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from urllib.parse import unquote, urljoin
+from urllib.parse import unquote, unquote_plus, urljoin
 from zlib import crc32
 
 from .._text.facts import BARE_PAGE, HASHED, NAME, PATH, TITLED, VERDICT, text_fact
@@ -14,6 +14,8 @@ from .links import Link
 from .shapes import MAX_PARAMETERS, Shape
 
 GAP = 36  # empty steps that a walk may cross
+_TRIES = 6  # empty pages in another spelling of a calendar's view
+_ROW = 8  # titled links of one kind, which show it to be a kind of item and no pager
 SPREAD = 6  # paths on which a parameter is seen, after which it is known not to pick a page
 
 # What is remembered of a fetched page: one of these, or else its empty steps along a walk.
@@ -27,6 +29,7 @@ FAILED = 250  # an error, or a redirect to a known page
 _HAS_PAGE, _HAS_TITLE, _USES = 128, 64, 15
 # Traits that are about how a link came to be, and not about its spelling.
 CROWD = "crowd"  # it adds several parameters
+_TITLED = "(linked by a title)"
 _STRAYS = "(new names on dry pages)"
 _RESPELLED = "(hashes at another length)"
 
@@ -55,6 +58,18 @@ class Survey:
 
     def respellings(self, link: Link) -> str:
         return f"{self.kind(link)} {_RESPELLED}"
+
+    def titled_items(self, link: Link) -> str:
+        return f"{self.shape(link.url).section} {_TITLED}"
+
+    def is_titled_item(self, link: Link) -> bool:
+        """A good page of another kind links to it by a title, and by a number of its own."""
+        if link.parent is None or not (self.is_titled(link.url) and self.is_good(link.parent)):
+            return False
+        if self.ledger.notes.get(self._row(link.url), 0) < _ROW or self.is_about_a_page(link.url):
+            return False
+        mine, theirs = self.shape(link.url), self.shape(link.parent)
+        return bool(mine.ids - theirs.ids) and mine.family != theirs.family and not mine.date
 
     def follow(self, url: Url, target: str) -> Url | None:
         try:
@@ -89,6 +104,14 @@ class Survey:
             True,
         ):
             self.ledger.learn(key, is_named_by_query)
+            if (
+                len(url.pairs) > 1
+                and (count := self.ledger.notes.get(name := self._row(url), 0)) < _ROW
+            ):
+                self.ledger.step("note", name, count + 1)
+
+    def _row(self, url: Url) -> str:
+        return "titles " + self.shape(url).section
 
     def is_titled(self, url: Url) -> bool:
         """Some page links to it by a title, and not by a label that many links have."""
@@ -97,8 +120,10 @@ class Survey:
     def _name(self, name: str) -> int:
         return self.ledger.facts.get(text_fact(name, NAME)) or 0
 
-    def has_own_page(self, name: str) -> bool:
-        return bool(self._name(name) & _HAS_PAGE)
+    def is_about_a_page(self, url: Url) -> bool:
+        """One of its values is the name of a plain page that had a text of its own."""
+        values = (unquote_plus(value).lower().replace(" ", "_") for _, value in url.pairs)
+        return any(self._name(value) & _HAS_PAGE for value in values)
 
     def is_common(self, name: str) -> bool:
         return self._name(name) & _USES == _USES
@@ -218,9 +243,12 @@ class Survey:
         if steps is None or steps >= GAP or link.parent is None:
             return False
         before, walk = self.shape(link.parent), self.record(link, shape.walk)
-        # From a month to one of its days is no step along either.
-        if shape.family != before.family or (before.date and len(before.date) < len(shape.date)):
+        if shape.family != before.family:
             return False
+        # From a month to one of its days is no step along. But it may be the next month, spelled
+        # at more length, and a few tries tell.
+        if before.date and len(before.date) < len(shape.date):
+            return walk.streak < _TRIES
         notes = self.ledger.notes
         proven = notes.get(calendar_of(link.url))
         is_monthly = days_of(shape.walk) not in notes

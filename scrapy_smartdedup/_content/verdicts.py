@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from typing import NamedTuple
-from urllib.parse import unquote_plus
 
 from .._text import noise
 from .._text.facts import COMBINATION, FRAME, fact
@@ -33,19 +32,21 @@ class Standing(NamedTuple):
     is_stray: bool
     is_respelled: bool
     is_proven: bool
+    is_titled_item: bool  # among the links with several parameters
 
     @classmethod
     def of(cls, link: Link, survey: Survey) -> Standing:
         url = link.url
         return cls(
             link,
-            survey.level(url),
+            level := survey.level(url),
             survey.fresh_names(url),
             survey.is_listed(link),
             survey.is_titled(url),
             survey.is_stray(link),
             survey.is_respelled(url),
             survey.is_proven(link),
+            level > 1 and survey.is_titled_item(link),
         )
 
     def is_expected(self, is_step: bool) -> bool:
@@ -130,6 +131,8 @@ class Examiner:
             return DISTINCT
         if level == 0 and known.names and known.is_proven and self._is_item_of_a_listing(link):
             return NAMED
+        if known.is_titled_item and self._is_first_with_a_title(link, found):
+            return DISTINCT
         if not known.is_listed or (level and self.copies.is_copy(link, found)):
             return DRY
         parameters = len(link.url.pairs)
@@ -150,6 +153,12 @@ class Examiner:
         if repeats_its_family or known.is_titled:
             return repeats_its_family
         return self._survey.names_a_titled_page(url) or copies.shows_a_titled_page(url, found)
+
+    def _is_first_with_a_title(self, link: Link, found: Novelty) -> bool:
+        """A listing, a feed or a diff has brought its text before."""
+        copies = self.copies
+        is_view = copies.is_copy(link, found) or copies.shows_a_titled_page(link.url, found)
+        return len(found.rare) > 1 and not is_view
 
     def _is_item_of_a_listing(self, link: Link) -> bool:
         """Even of a dry one, as a filtered listing is."""
@@ -190,10 +199,9 @@ class Examiner:
         if found.is_mostly_old:
             return not (is_step and found.text)
         shape = survey.shape(link.url)
-        if level > 1 and not (shape.ids or shape.date or found.words >= usual / 3):
-            values = (unquote_plus(value).lower().replace(" ", "_") for _, value in link.url.pairs)
-            if any(map(survey.has_own_page, values)):
-                return True  # figures about a page, such as its size
+        is_small_view = level > 1 and not (shape.ids or shape.date or found.words >= usual / 3)
+        if is_small_view and survey.is_about_a_page(link.url):
+            return True  # figures about a page, such as its size
         is_aside = bool(found.text) and not is_step and not (known.is_listed and level == 1)
         return is_aside and found.words < usual / 3 and not known.names
 

@@ -9,7 +9,7 @@ from .._settings.config import Config
 from .._sites.names import domains_of
 from .._stores.base import Journal
 from .._stores.learners import Learners
-from .._urls.canonical import Url
+from .._urls.canonical import Url, cut_at_semicolons
 from .bodies import parameters_in
 from .site import SiteRoutes
 
@@ -45,7 +45,9 @@ class PatternFilter:
             and self.allowed_hosts.isdisjoint(domains_of(url.host))
         ):
             return _OFFSITE
-        _, _, origin, path, pairs, route = url
+        text, _, origin, path, pairs, route = url
+        if ";" in text:
+            pairs = cut_at_semicolons(pairs)
         if "." in path and (ending := path[-12:].rpartition(".")[2].lower()) in self._static:
             return Decision(DROP, "static", f"/**.{ending}")
         if body:
