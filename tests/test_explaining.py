@@ -259,8 +259,13 @@ def test_a_torn_gzip_log_is_read_on_both_sides_of_the_tear(tmp_path):
     assert "cut short" in warnings[0]
 
 
-def test_a_value_in_a_rule_ends_at_the_next_parameter():
-    assert not re.search(Rule("a.test", "park", "", "/?r=*").regex(), "http://a.test/?r=x;id=1")
+@pytest.mark.parametrize(
+    "query", ["r1=x;id=1", "id=1&r1=x", "r1=x&r1x", "r1234567=a;r1&" * 99 + "id"]
+)
+def test_a_rule_parks_no_url_with_a_further_parameter(query):
+    regex = Rule("a.test", "park", "", "/?r#=*").regex()
+    assert re.search(regex, "http://a.test/?r1=x;y&r2#id=1")
+    assert not re.search(regex, "http://a.test/?" + query)
 
 
 def test_a_password_in_a_nested_url_is_not_shown():

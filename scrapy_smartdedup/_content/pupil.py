@@ -119,7 +119,7 @@ class Pupil:
         is_crowd = known.level > 1 and not (known.names and known.is_listed)
         if is_crowd and not survey.may_walk(link):
             self._count_habit(link, CROWD, verdict > SLIGHT)
-        if known.is_titled_item:
+        if known.is_titled_item and verdict != FRUITFUL:
             self._count_habit(link, survey.titled_items(link), verdict == DISTINCT)
         if known.is_stray:
             self._count_habit(link, survey.strays(link), verdict > DRY)

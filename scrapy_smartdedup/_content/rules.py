@@ -24,8 +24,8 @@ _WILDCARDS = {
     "**": "[^?#]*",
     "/**/": "/(?:[^?#]*/)?",
 }
-_ANY = "[^&;#]*(?:;[^&;#=]*)*"  # value; a `;` before a name and `=` ends it
-_END = "(?:[&;]|(?=#)|$)"
+_JOINT = "&|;(?=[^&;#=]+=)"  # between two parameters
+_NAME_END = "(?:[=&#]|$)"
 _WILDCARD = re.compile(r"(/\*\*/|\*\*|\*|#)")
 
 
@@ -45,12 +45,10 @@ class Rule(NamedTuple):
         if not query:
             return start + "(?:#|$)"
         pairs = [part.partition("=")[::2] for part in query.split("&") if part != "**"]
-        present = "".join(
-            f"(?=(?:[^#]*[&;])?{_query_text(name)}{_value(value)}{_END})" for name, value in pairs
-        )
+        present = "".join(f"(?=(?:[^#]*[&;])?{_query_text(n)}{_value(v)})" for n, v in pairs)
         names = "|".join(_query_text(name) for name, _ in pairs)
-        others = "" if query.endswith("&**") else f"(?:(?:{names})(?:={_ANY})?{_END})+(?:#|$)"
-        return f"{start}\\?{present}{others}"
+        no_other = f"(?!(?:[^#]*(?:{_JOINT}))?(?!(?:{names}){_NAME_END})[^&#])"
+        return f"{start}\\?{present}{'' if query.endswith('&**') else no_other}"
 
 
 def _narrowed(regex: str, path: str) -> str:
@@ -65,7 +63,7 @@ def _narrowed(regex: str, path: str) -> str:
 def _query_text(text: str) -> str:
     """Links spell a query's punctuation either way."""
     spelled = (
-        _ANY if c == "*" else _WILDCARDS["#"] if c == "#" else r"(?:\+|%20)" if c == "+"
+        "[^&#]*" if c == "*" else _WILDCARDS["#"] if c == "#" else r"(?:\+|%20)" if c == "+"
         else f"(?:{re.escape(c)}|%{ord(c):02X})" if c in "/:@!$'(),?=" else re.escape(c)
         for c in text
     )  # fmt: skip
@@ -73,9 +71,10 @@ def _query_text(text: str) -> str:
 
 
 def _value(value: str) -> str:
-    if value == "#":
-        return "=[-0-9a-fA-F.,:+%TZ]+"
-    return f"(?:={_ANY})?" if value == "*" else "=" + _query_text(value) if value else "=?"
+    if value == "*":
+        return _NAME_END
+    text = "[-0-9a-fA-F.,:+%TZ]+" if value == "#" else _query_text(value)
+    return f"={text or '?'}(?:{_JOINT}|#|$)"
 
 
 def write_rules(rules: Iterable[Rule]) -> Iterator[str]:

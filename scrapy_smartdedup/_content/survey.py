@@ -99,16 +99,12 @@ class Survey:
         return text_fact(url.origin + url.path, BARE_PAGE) in self.ledger.facts
 
     def entitle(self, url: Url, *, is_named_by_query: bool) -> None:
-        if self.ledger.facts.get(key := text_fact(url.text, TITLED)) not in (
-            is_named_by_query,
-            True,
-        ):
-            self.ledger.learn(key, is_named_by_query)
-            if (
-                len(url.pairs) > 1
-                and (count := self.ledger.notes.get(name := self._row(url), 0)) < _ROW
-            ):
-                self.ledger.step("note", name, count + 1)
+        ledger, key = self.ledger, text_fact(url.text, TITLED)
+        if ledger.facts.get(key) in (is_named_by_query, True):
+            return
+        ledger.learn(key, is_named_by_query)
+        if len(url.pairs) > 1 and (count := ledger.notes.get(self._row(url), 0)) < _ROW:
+            ledger.step("note", self._row(url), count + 1)
 
     def _row(self, url: Url) -> str:
         return "titles " + self.shape(url).section
