@@ -179,6 +179,23 @@ def test_a_side_view_does_not_use_up_an_items_own_page(serve, crawl, order):
     assert found(crawl(serve(app).url(), **order), "/file/") == len(names)
 
 
+def test_two_good_views_of_a_name_do_not_open_its_empty_ones(serve, crawl):
+    names = prose("names", 13).replace(".", "").split()[:100]
+    views = ["talk", "notes", "print", "share"]
+
+    def app(visit):
+        if visit.path == "/":
+            return page("", [(f"/{name}", name) for name in names])
+        *view, name = visit.path[1:].split("/")
+        if not view:
+            return page(prose(name, 8), [(f"/{view}/{name}", view) for view in views])
+        return page(prose(visit.path) * (view[0] in views[:2]))
+
+    done = crawl(serve(app).url(), **BREADTH_FIRST)
+    assert found(done, "/talk/") == found(done, "/notes/") == 100
+    assert len(done.pages) < 400  # of 501
+
+
 @pytest.mark.parametrize("dead", [None, page("Leer"), redirect("/")], ids=["404", "200", "302"])
 def test_a_range_of_ids_with_one_in_twenty_alive(serve, crawl, dead):
     alive = set(random.Random(5).sample(range(1, 501), 25))

@@ -68,8 +68,9 @@ def shape_of(url: Url) -> Shape:
         [any_month + keys] if any_month != path else [],
         [f"/**{_query(pairs, name)}" for name, _ in worded] if len(pairs) > 1 else [],
         [path + keys] if pairs else [],
-        [f"/**/{leaf}{slash}{keys}"] if folders and "#" not in leaf else [],
-        [folder] if in_space else [],
+        # Side by side, or a name that is good in two views would open all the others.
+        [f"/**/{leaf}{slash}{keys}"] * bool(folders and "#" not in leaf)
+        + [folder] * (in_space or not spaces),
         spaces[:1],
         [folder],
         *([prefix] for prefix in prefixes[-4:]),
