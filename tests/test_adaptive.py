@@ -443,19 +443,6 @@ def views(size):
     return lambda visit: home.replace('href="', 'href="#', size) if visit.query else home
 
 
-def test_views_are_told_apart_where_semicolons_join_parameters(serve, crawl):
-    def app(visit):
-        if not visit.query:
-            return page(prose("home"), [f"/cgi?r=x;view=show;file={n}" for n in range(100)])
-        links = [visit.target.replace("show", view) for view in ("print", "share")]
-        return page(prose(visit.target.rpartition("=")[2]) * ("show" in visit.target), links)
-
-    done = crawl(serve(app).url(), arguments={"listen": True})
-    assert found(done, "/cgi?r=x;view=show") == 100
-    assert any("view=print" in (one["pattern"] or "") for one in done.decisions)
-    assert len(done.pages) < 200  # of 301
-
-
 def test_a_large_family_parked_on_few_samples_is_warned_of(serve, crawl):
     assert "WARNING: Large families were parked" in crawl(serve(views(400)).url()).log
 

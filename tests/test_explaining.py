@@ -260,7 +260,7 @@ def test_a_torn_gzip_log_is_read_on_both_sides_of_the_tear(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "query", ["r1=x;id=1", "id=1&r1=x", "r1=x&r1x", "r1234567=a;r1&" * 99 + "id"]
+    "query", ["r1=x&id=1", "id=1&r1=x", "r1=x&r1x", "r1234567=a;r1&" * 99 + "id"]
 )
 def test_a_rule_parks_no_url_with_a_further_parameter(query):
     regex = Rule("a.test", "park", "", "/?r#=*").regex()

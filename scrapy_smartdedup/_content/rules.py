@@ -24,7 +24,6 @@ _WILDCARDS = {
     "**": "[^?#]*",
     "/**/": "/(?:[^?#]*/)?",
 }
-_JOINT = "&|;(?=[^&;#=]+=)"  # between two parameters
 _NAME_END = "(?:[=&#]|$)"
 _WILDCARD = re.compile(r"(/\*\*/|\*\*|\*|#)")
 
@@ -45,9 +44,9 @@ class Rule(NamedTuple):
         if not query:
             return start + "(?:#|$)"
         pairs = [part.partition("=")[::2] for part in query.split("&") if part != "**"]
-        present = "".join(f"(?=(?:[^#]*[&;])?{_query_text(n)}{_value(v)})" for n, v in pairs)
+        present = "".join(f"(?=(?:[^#]*&)?{_query_text(n)}{_value(v)})" for n, v in pairs)
         names = "|".join(_query_text(name) for name, _ in pairs)
-        no_other = f"(?!(?:[^#]*(?:{_JOINT}))?(?!(?:{names}){_NAME_END})[^&#])"
+        no_other = f"(?!(?:[^#]*&)?(?!(?:{names}){_NAME_END})[^&#])"
         return f"{start}\\?{present}{'' if query.endswith('&**') else no_other}"
 
 
@@ -74,7 +73,7 @@ def _value(value: str) -> str:
     if value == "*":
         return _NAME_END
     text = "[-0-9a-fA-F.,:+%TZ]+" if value == "#" else _query_text(value)
-    return f"={text or '?'}(?:{_JOINT}|#|$)"
+    return f"={text or '?'}(?:[&#]|$)"
 
 
 def write_rules(rules: Iterable[Rule]) -> Iterator[str]:

@@ -10,7 +10,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
-from .._urls.canonical import Pairs, Url, cut_at_semicolons
+from .._urls.canonical import Pairs, Url
 from .._urls.dates import DATE, MONTH_NAME, dates_in, undated
 from .._urls.masks import NUMBER, masked
 
@@ -45,8 +45,7 @@ def _query(pairs: Pairs, keep: str = "") -> str:
 
 def shape_of(url: Url) -> Shape:
     segments = [masked(segment) for segment in (url.path + url.route).split("/")[1:33]] or [""]
-    pairs = cut_at_semicolons(url.pairs) if ";" in url.text else url.pairs
-    pairs = [(masked(name), masked(value)) for name, value in pairs[:MAX_PARAMETERS]]
+    pairs = [(masked(name), masked(value)) for name, value in url.pairs[:MAX_PARAMETERS]]
     pairs = [(name, "#" if value and _NUMERIC(value) else value) for name, value in pairs]
     worded = sorted({(name, value) for name, value in pairs if value != "#"})
     path, keys = "/" + "/".join(segments), _query(pairs)

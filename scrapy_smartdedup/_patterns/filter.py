@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+from operator import itemgetter
 
 from .._decision import DROP, KEEP, Decision
 from .._settings.config import Config
 from .._sites.names import domains_of
 from .._stores.base import Journal
 from .._stores.learners import Learners
-from .._urls.canonical import Url, cut_at_semicolons
+from .._urls.canonical import Pairs, Url
 from .bodies import parameters_in
 from .site import SiteRoutes
 
 UNREADABLE_BODY = Decision(KEEP, "unreadable_body")
 _OFFSITE = Decision(DROP, "offsite")
 _new = tuple.__new__  # twice as quick as a named tuple's own
+_SEMICOLON = re.compile(";(?=[^;=]+=)")
+
+
+def _cut_at_semicolons(pairs: Pairs) -> Pairs:
+    """Some sites join parameters with `;`. On others it is data, so a URL's identity keeps it."""
+    cut: Pairs = []
+    for name, value in pairs:
+        first, *more = _SEMICOLON.split(value)
+        cut += [(name, first), *(part.partition("=")[::2] for part in more)]
+    return sorted(cut, key=itemgetter(0))
 
 
 class PatternFilter:
@@ -47,7 +59,7 @@ class PatternFilter:
             return _OFFSITE
         text, _, origin, path, pairs, route = url
         if ";" in text:
-            pairs = cut_at_semicolons(pairs)
+            pairs = _cut_at_semicolons(pairs)
         if "." in path and (ending := path[-12:].rpartition(".")[2].lower()) in self._static:
             return Decision(DROP, "static", f"/**.{ending}")
         if body:

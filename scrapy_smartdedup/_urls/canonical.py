@@ -27,7 +27,6 @@ _ALREADY_PLAIN = re.compile(
     rf"(/[{_PLAIN}]*(?:{_ESCAPE}[{_PLAIN}]*)*)"
     rf"(?:\?([&{_PLAIN}]*(?:%[89A-F][0-9A-F][&{_PLAIN}]*)*))?",
 )
-_SEMICOLON = re.compile(";(?=[^;=]+=)")
 _name = itemgetter(0)
 _new = tuple.__new__  # twice as quick as a named tuple's own
 
@@ -100,15 +99,6 @@ class UrlParser:
 def split_query(query: str) -> Pairs:
     parts = (part.partition("=") for part in query.split("&") if part)
     return [(spell_name(name), spell_value(value)) for name, _, value in parts]
-
-
-def cut_at_semicolons(pairs: Pairs) -> Pairs:
-    """Some sites join parameters with `;`. On others it is data, so a URL's identity keeps it."""
-    cut: Pairs = []
-    for name, value in pairs:
-        first, *more = _SEMICOLON.split(value)
-        cut += [(name, first), *(part.partition("=")[::2] for part in more)]
-    return sorted(cut, key=_name)
 
 
 def _joined(pairs: Pairs) -> str:
