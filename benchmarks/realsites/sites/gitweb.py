@@ -7,7 +7,7 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from realsites.site import HOST, Item, Site, is_listening, server
+from realsites.site import Item, Site, lighttpd
 from realsites.sites import cgit
 
 LIGHTTPD = """server.modules = ("mod_setenv", "mod_cgi")
@@ -30,10 +30,7 @@ def build(root: Path, seed: int, size: int) -> list[Item]:
 
 def serve(root: Path, port: int) -> AbstractContextManager[object]:
     (root / "gitweb.conf").write_text(f'$projectroot = "{root}";\n')
-    config = root / f"lighttpd-{port}.conf"
-    config.write_text(LIGHTTPD.format(host=HOST, port=port, root=root))
-    command = ["/usr/sbin/lighttpd", "-D", "-f", str(config)]
-    return server(*command, ready=lambda: is_listening(port), log=root / "server.log")
+    return lighttpd(LIGHTTPD, root, port)
 
 
 SITE = Site(
