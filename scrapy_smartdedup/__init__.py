@@ -9,18 +9,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ._components.addon import Addon
+    from ._components.dupefilter import SmartDupeFilter
+    from ._components.link_middleware import LinkMiddleware
+    from ._components.pace_middleware import PaceMiddleware
+    from ._components.quota_middleware import QuotaMiddleware
+    from ._components.scheduler import Scheduler
+    from ._components.trap_middleware import TrapMiddleware
     from ._decision import Decision
     from ._errors import SettingError, StoreError
     from ._guard import Guard
-    from ._scrapy.addon import Addon
-    from ._scrapy.dupefilter import SmartDupeFilter
-    from ._scrapy.links import LinkMiddleware
-    from ._scrapy.pace import PaceMiddleware
-    from ._scrapy.quota import QuotaMiddleware
-    from ._scrapy.scheduler import Scheduler
-    from ._scrapy.traps import TrapMiddleware
-    from ._sites.alerts import Alert
-    from ._sites.funnel import Throttle
+    from ._limits.alerts import Alert
+    from ._limits.funnel import Throttle
     from ._urlfilter import UrlFilter
 
 __all__ = [
@@ -42,19 +42,19 @@ __all__ = [
 
 # Imported on first use, so that the command and the URL filter start without Scrapy.
 _HOMES = {
-    "Addon": "._scrapy.addon",
-    "Alert": "._sites.alerts",
+    "Addon": "._components.addon",
+    "Alert": "._limits.alerts",
     "Decision": "._decision",
     "Guard": "._guard",
-    "LinkMiddleware": "._scrapy.links",
-    "PaceMiddleware": "._scrapy.pace",
-    "QuotaMiddleware": "._scrapy.quota",
-    "Scheduler": "._scrapy.scheduler",
+    "LinkMiddleware": "._components.link_middleware",
+    "PaceMiddleware": "._components.pace_middleware",
+    "QuotaMiddleware": "._components.quota_middleware",
+    "Scheduler": "._components.scheduler",
     "SettingError": "._errors",
-    "SmartDupeFilter": "._scrapy.dupefilter",
+    "SmartDupeFilter": "._components.dupefilter",
     "StoreError": "._errors",
-    "Throttle": "._sites.funnel",
-    "TrapMiddleware": "._scrapy.traps",
+    "Throttle": "._limits.funnel",
+    "TrapMiddleware": "._components.trap_middleware",
     "UrlFilter": "._urlfilter",
 }
 

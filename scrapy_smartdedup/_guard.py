@@ -7,13 +7,13 @@ import time
 from os import PathLike, fspath
 from typing import Any
 
+from ._limits import bans
+from ._limits.funnel import Throttle, throttle
+from ._limits.top import TopList, hour_of, top_rows
 from ._settings import values
 from ._settings.config import Config
-from ._sites import bans
-from ._sites.funnel import Throttle, throttle
-from ._sites.top import TopList, hour_of, top_rows
-from ._stores.opening import open_board_store
-from ._stores.shape import shape_of
+from ._stores.description import shape_of
+from ._stores.opening import open_control_store
 
 _BATCH_SECONDS = 1.0
 
@@ -25,8 +25,8 @@ class Guard:
     """
 
     def __init__(self, store: str | PathLike[str] | None = None, *, job: str = "guard") -> None:
-        self._store = open_board_store(fspath(store) if store else None, job, shape_of(Config()))
-        self._top = TopList(self._store.board)
+        self._store = open_control_store(fspath(store) if store else None, job, shape_of(Config()))
+        self._top = TopList(self._store.control)
         self._lock = threading.Lock()
         self._timer: threading.Timer | None = None
 
@@ -34,18 +34,18 @@ class Guard:
         """Take `cost` turns from the key's funnel, if it has them."""
         parsed, whole = values.named("rate", values.rate, rate), values.whole(0)
         burst, cost = values.named("burst", whole, burst), values.named("cost", whole, cost)
-        return throttle(self._store.board, key, parsed, burst, cost)
+        return throttle(self._store.control, key, parsed, burst, cost)
 
     def ban(self, key: str, duration: float | str) -> None:
         seconds = values.named("duration", values.duration, duration)
-        self._store.board.post(bans.TABLE, key, "guard", seconds)
+        self._store.control.post(bans.TABLE, key, "guard", seconds)
 
     def unban(self, key: str) -> bool:
-        return self._store.board.remove(bans.TABLE, key)
+        return self._store.control.remove(bans.TABLE, key)
 
     def banned_for(self, key: str) -> float:
         """Seconds that the key's ban has left, or 0."""
-        left = self._store.board.posts(bans.TABLE).get(key, ("", 0))[1]
+        left = self._store.control.posts(bans.TABLE).get(key, ("", 0))[1]
         return float("inf") if left is None else left
 
     def count(self, key: str, *, size: int = 0, skipped: bool = False) -> None:
@@ -69,7 +69,7 @@ class Guard:
     def top(self, size: int = 10) -> list[dict[str, Any]]:
         """This hour's busiest keys: dicts of `hour`, `key`, `requests`, `bytes` and `skips`."""
         self._flush()
-        return top_rows(self._store.board, hour_of(time.time()), size)
+        return top_rows(self._store.control, hour_of(time.time()), size)
 
     def close(self) -> None:
         self._flush()

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ._decision import DROP, DUPLICATE, KEEP, NEW, Decision
+from ._crawl.admission import Admission, State
+from ._crawl.candidate import Candidate
+from ._decision import DROP, DUPLICATE, KEEP, Decision
 from ._errors import SettingError
 from ._patterns.filter import PatternFilter
 from ._settings.config import PREFIX, Config, misspellings
 from ._stores.memory import MemorySeen
 from ._traps.lists import Lists
-from ._traps.spelling import trap_in
 from ._urls.canonical import Url, UrlParser
 from ._urls.keys import key_of, stock_form
 
@@ -36,11 +37,14 @@ class UrlFilter:
         for warning in misspellings(named):
             raise SettingError(warning)
         # With no pages to learn from, `adaptive` is `simple`.
-        config = Config.read({**named, PREFIX + "MODE": mode})
+        config = Config.read({**named, PREFIX + "MODE": "simple" if mode == "adaptive" else mode})
         self._parse = UrlParser(config.aliases()).parse
         self._lists = Lists(config)
-        self._limits = config.trap_limits
-        self._patterns = PatternFilter(config) if config.uses_patterns else None
+        patterns = PatternFilter(config) if config.uses_patterns else None
+        self._decide = Admission(State(self._lists, config.trap_limits, patterns)).decide
+        # Most of a list is repeats. The policy would drop each, so they need not be parsed for it.
+        has_lists = self._lists.allow or self._lists.deny
+        self._repeat = patterns.repeat if patterns and not has_lists else None
         self._seen = MemorySeen()
 
     def _url(self, raw: str) -> Url:
@@ -58,27 +62,15 @@ class UrlFilter:
 
     def decide(self, url: str, method: str = "GET", body: bytes = b"") -> Decision:
         """Never raises: what is no URL is dropped by the rule `invalid`."""
-        parsed, lists = self._parse(url), self._lists
-        if not parsed.host:
-            parsed = self._url(url)
-        if lists.deny and (denial := lists.denial(url, parsed)):
-            return denial
-        if lists.allow and lists.allows(url):
-            return (
-                NEW if self._seen.add(key_of(stock_form(url) or url, method, body)) else DUPLICATE
-            )
-        if (
-            self._patterns
-            and method == "GET"
-            and not body
-            and (repeat := self._patterns.repeat(parsed))
-        ):
+        if self._repeat and method == "GET" and not body and (repeat := self._repeat(url)):
             return repeat
-        if trap := trap_in(parsed, self._limits):
-            return trap
-        if not parsed.host:
-            return INVALID
-        decision = self._patterns.judge(parsed, method, body) if self._patterns else NEW
-        if decision.action == DROP or self._seen.add(key_of(parsed.text, method, body)):
-            return decision
-        return DUPLICATE
+        parsed = self._url(url)
+        is_allowed = bool(self._lists.allow) and self._lists.allows(url)
+        decision = self._decide(Candidate(url, parsed, method, body, is_allowed), self._mark)
+        is_no_url = not (parsed.host or is_allowed) and decision is DUPLICATE
+        return INVALID if is_no_url else decision
+
+    def _mark(self, one: Candidate) -> bool:
+        if one.is_exempt:
+            return self._seen.add(key_of(stock_form(one.raw) or one.raw, one.method, one.body))
+        return bool(one.url.host) and self._seen.add(key_of(one.url.text, one.method, one.body))

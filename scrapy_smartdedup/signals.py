@@ -5,3 +5,6 @@ decision_made = object()
 
 alert_raised = object()
 """Something needs an operator. Arguments: `alert`, `spider`."""
+
+page_changed = object()
+"""A round found a page `new`, `changed` or `gone`. Arguments: `url`, `change`, `spider`."""

@@ -1,4 +1,4 @@
-"""Crawl the example site with stock Scrapy and in each mode, or with two workers on Redis."""
+"""Crawl the example site with stock Scrapy and in each mode, with two workers, or on two days."""
 
 import argparse
 import shutil
@@ -72,11 +72,25 @@ def share(redis_url: str) -> None:
         print(f"Fetched by both: {', '.join(again) or 'nothing'} (each worker has its own start).")
 
 
+def two_days() -> None:
+    with serving() as site, tempfile.TemporaryDirectory() as job:
+        for site.day in (1, 2):
+            site.served.clear()
+            if start_crawl(site, JOBDIR=job, SMART_DEDUP_RECRAWL=True).wait():
+                sys.exit("The crawl failed.")
+            print(f"Day {site.day}: {site.served.total()} pages fetched", flush=True)
+        print("`smartdedup changes` then lists:", flush=True)
+        subprocess.run([sys.executable, "-m", "scrapy_smartdedup", "changes", job], check=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--two-workers", action="store_true")
+    parser.add_argument("--two-days", action="store_true")
     parser.add_argument("--redis-url", help="default: start a redis-server for the run")
     options = parser.parse_args()
+    if options.two_days:
+        return two_days()
     print(f"{'Crawl':14}{'Pages fetched':>14}{'Real pages found':>18}  Ended", flush=True)
     if options.redis_url:
         share(options.redis_url)

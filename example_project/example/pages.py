@@ -33,15 +33,27 @@ def _link(target: str, label: str) -> str:
     return f'<a href="{escape(target)}">{escape(label)}</a>'
 
 
-def _shop(query: dict[str, str]) -> str:
+def stock(day: int) -> dict[int, int]:
+    """Each product's price. On the second day one is new, two cost more and one is gone."""
+    prices = {number: 5 + number * 7 % 90 for number in range(1, PRODUCTS + 1)}
+    if day > 1:
+        prices |= {PRODUCTS + 1: 30, 7: 99, 42: 98}
+        del prices[13]
+    return prices
+
+
+def _shop(query: dict[str, str], prices: dict[int, int]) -> str:
     """Facets and sort orders in any combination, and a last page that repeats for ever."""
     chosen = {name: value for name, value in query.items() if name in FACETS}
-    numbers = list(range(1, PRODUCTS + 1))
+    numbers = list(prices)
     if chosen:
         numbers = random.Random(str(sorted(chosen.items()))).sample(numbers, PRODUCTS // 3)
     page = int(query["page"]) if query.get("page", "").isdigit() else 1
     first = min(max(page - 1, 0) * PER_PAGE, len(numbers) - PER_PAGE)
-    links = [_link(f"/product/{n}", prose(f"name {n}", 10)) for n in numbers[first:][:PER_PAGE]]
+    links = [
+        f"<p>{_link(f'/product/{n}', prose(f'name {n}', 10))} {prices[n]} euros</p>"
+        for n in numbers[first:][:PER_PAGE]
+    ]
     links.append(_link("/shop?" + urlencode({**chosen, "page": page + 1}), "Next"))
     for name, values in FACETS.items():
         links += [_link("/shop?" + urlencode({**chosen, name: v}), v) for v in values]
@@ -67,7 +79,7 @@ def _calendar(year: int, month: int) -> str:
     return " ".join(links)
 
 
-def _content(target: str) -> str | None:
+def _content(target: str, day: int) -> str | None:
     parts = urlsplit(target)
     query = dict(parse_qsl(parts.query))
     match parts.path.split("/")[1:]:
@@ -81,7 +93,10 @@ def _content(target: str) -> str | None:
             ]
             return " ".join(_link(one, one.split("/")[1].title()) for one in targets)
         case ["shop"]:
-            return _shop(query)
+            return _shop(query, stock(day))
+        case ["product", number] if number.isdecimal():
+            price = stock(day).get(int(number))
+            return f"<p>{prose(parts.path)}</p><p>{price} euros</p>" if price else None
         case ["wiki", name] if name in ARTICLES:
             return _wiki(name, query)
         case ["calendar", year, month] if year.isdecimal() and month.isdecimal():
@@ -95,8 +110,8 @@ def _content(target: str) -> str | None:
     return f"<p>{prose(parts.path)}</p>" if parts.path in REAL else None
 
 
-def render(target: str) -> str | None:
-    if (content := _content(target)) is None:
+def render(target: str, day: int = 1) -> str | None:
+    if (content := _content(target, day)) is None:
         return None
     title = escape(urlsplit(target).path)
     return (

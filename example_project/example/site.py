@@ -41,6 +41,7 @@ class Site(ThreadingHTTPServer):
     def __init__(self, port: int = 0, limiter: Limiter | None = None) -> None:
         super().__init__(("127.0.0.1", port), Handler)
         self.limiter = limiter
+        self.day = 1
         self.served: Counter[str] = Counter()
         self.url = f"http://127.0.0.1:{self.server_port}/"
 
@@ -55,7 +56,7 @@ class Handler(BaseHTTPRequestHandler):
                 self.answer(429, "Too many requests", {"Retry-After": str(wait)})
                 return
         self.server.served[self.path] += 1
-        page = render(self.path)
+        page = render(self.path, self.server.day)
         self.answer(200 if page else 404, page or "Not found", {})
 
     def answer(self, status: int, text: str, headers: dict[str, str]) -> None:
@@ -85,6 +86,7 @@ def serving(limiter: Limiter | None = None) -> Iterator[Site]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=8000)
+    parser.add_argument("--day", type=int, default=1, help="on day 2 the shop has changed")
     parser.add_argument("--limit", metavar="RATE", help="limit each client, as in 20/1s")
     parser.add_argument("--burst", type=int, default=10)
     parser.add_argument("--store", help="a folder or Redis URL, for `smartdedup top` and `ban`")
@@ -96,6 +98,7 @@ def main() -> None:
         site = Site(options.port, limiter)
     except (SettingError, StoreError, OSError) as error:
         parser.error(str(error))
+    site.day = options.day
     print(f"Serving {site.url}", flush=True)
     with site, suppress(KeyboardInterrupt):
         site.serve_forever()

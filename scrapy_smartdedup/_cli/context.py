@@ -10,12 +10,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._errors import SettingError
 from .._settings.config import Config, misspellings
 from .._stores.base import Store
 from .._urls.display import printable
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+_DRAWN_ROWS = 1000  # rich lays out about that many a second, so a longer list is printed as it is
+_ANY_WIDTH = 100_000
 
 
 class _Parser(argparse.ArgumentParser):
@@ -144,7 +150,15 @@ class Context:
         found = getattr(self.options, "where", None) or self.options.store or self.project_store
         if not found:
             raise SettingError("name a job folder or a Redis URL with --store")
-        return str(found)
+        return self.with_secrets(str(found))
+
+    def with_secrets(self, address: str) -> str:
+        """Advice names a Redis without its password, which the project's settings have."""
+        if "://" not in address or "://" not in (own := self.project_store or ""):
+            return address
+        from .._stores.redis.client import without_secrets
+
+        return own if address == without_secrets(own) else address
 
     @property
     def job(self) -> str | None:
@@ -154,7 +168,9 @@ class Context:
     def store(self, address: str | None = None) -> Iterator[Store]:
         from .._stores.opening import look_in
 
-        with closing(look_in(address or self.address, self.job)) as store:
+        with closing(
+            look_in(self.with_secrets(address) if address else self.address, self.job)
+        ) as store:
             yield store
 
     def show_table(self, rows: Sequence[Mapping[str, Any]], empty: str) -> None:
@@ -164,12 +180,16 @@ class Context:
         if not rows:
             print(empty, file=sys.stderr)
             return
-        lines = [list(rows[0]), *([_cell(value) for value in row.values()] for row in rows)]
-        widths = [min(max(map(len, column)), 70) for column in zip(*lines, strict=True)]
-        aligns = [str.rjust if isinstance(value, int) else str.ljust for value in rows[0].values()]
-        for line in lines:
-            cells = zip(aligns, line, widths, strict=True)
-            print("  ".join(align(cell, width) for align, cell, width in cells).rstrip())
+        if len(rows) > _DRAWN_ROWS:
+            for line in (rows[0], *(row.values() for row in rows)):
+                print(*map(_cell, line), sep="  ")
+            return
+        from rich.console import Console
+
+        console = Console(width=None if sys.stdout.isatty() else _ANY_WIDTH)
+        with console.capture() as drawn:
+            console.print(table_of(rows))
+        print(*map(str.rstrip, drawn.get().splitlines()), sep="\n")
 
     def show_record(self, record: Mapping[str, Any]) -> None:
         if self.options.json:
@@ -179,6 +199,24 @@ class Context:
         for name, value in record.items():
             if value not in (None, "", []):
                 print(f"{name.replace('_', ' ') + ':':{width}}{_cell(value)}")
+
+
+def table_of(rows: Sequence[Mapping[str, Any]], *, is_cut: bool = False) -> Table:
+    """Text that is too wide wraps, or with `is_cut` ends in an ellipsis. It is never markup."""
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for name, value in rows[0].items():
+        if isinstance(value, int):
+            table.add_column(name, justify="right", no_wrap=True)
+        else:
+            table.add_column(name, overflow="fold")
+    overflow: Any = "ellipsis" if is_cut else None
+    for row in rows:
+        cells = map(_cell, row.values())
+        table.add_row(*(Text(cell, no_wrap=is_cut or None, overflow=overflow) for cell in cells))
+    return table
 
 
 def _cell(value: Any) -> str:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from .._errors import SettingError
-from .._explain.log import Entry, read_log
+from .._reporting.files import replace_file
+from .._reporting.log import SUFFIX, Entry, read_log
 from .._settings.config import Config
 from .._stores.base import Store
+from .._urls.matchers import url_matcher
 from .context import Commands, Context
 
 
@@ -35,6 +36,7 @@ def _sources(context: Context) -> tuple[list[str], str | None]:
     """Logs, or else the address of a store."""
     options = context.options
     given = [*options.sources, *options.log]
+    given = [one for one in given if one.removesuffix(SUFFIX) not in {*given} - {one}]  # by a glob
     stores = [source for source in given if "://" in source or Path(source).is_dir()]
     if store := getattr(options, "store", None) or next(iter(stores), None):
         if {*given} - {store}:
@@ -49,8 +51,8 @@ def _sources(context: Context) -> tuple[list[str], str | None]:
     )
 
 
-def _entries(logs: list[str], clue: str = "") -> Iterator[Entry]:
-    warnings: list[str] = []
+def _entries(logs: list[str], clue: str = "", warnings: list[str] | None = None) -> Iterator[Entry]:
+    warnings = [] if warnings is None else warnings
     for log in logs:
         yield from read_log(log, warnings, clue)
     for warning in warnings:
@@ -60,20 +62,20 @@ def _entries(logs: list[str], clue: str = "") -> Iterator[Entry]:
 def _output(path: str, logs: list[str]) -> Path:
     if (output := Path(path)).resolve() in {Path(log).resolve() for log in logs}:
         raise SettingError(f"{path} is the log itself: name another output")
-    output.parent.mkdir(parents=True, exist_ok=True)
     return output
 
 
 def _config_of(store: Store, context: Context) -> Config:
-    from .._stores.shape import settings_of
+    from .._stores.description import settings_of
 
-    deny = (*context.config.deny, *map(re.compile, store.board.posts("deny")))
+    deny = (*context.config.deny, *map(url_matcher, store.control.posts("deny")))
     return dataclasses.replace(context.config, deny=deny, **settings_of(store.shape))
 
 
 def why(context: Context) -> None:
     """Say why a URL was or was not fetched, and what would let it through."""
-    from .._explain.why import clue_to, from_log, from_store
+    from .._reporting.outcome import last_outcome
+    from .._reporting.why import clue_to, from_log, from_store, in_doubt
 
     url = context.options.url
     if "://" not in url:
@@ -83,18 +85,24 @@ def why(context: Context) -> None:
         with context.store(address) as store:
             answer = from_store(url, store, _config_of(store, context))
     else:
-        answer = from_log(url, _entries(logs, clue_to(url, context.config)), context.config)
+        tears: list[str] = []
+        answer = from_log(url, _entries(logs, clue_to(url, context.config), tears), context.config)
+        answer = in_doubt(answer, last_outcome(logs), is_torn=bool(tears))
     record = answer._asdict()
     if not context.options.json:
         record["status"] = answer.status.replace("_", " ")
-        record["to_let_it_through"] = record.pop("remedy")
+        option, remedy = record.pop("option"), record.pop("remedy")
+        record["to_let_it_through"] = option or remedy
+        if option:
+            record["or_in_settings.py"] = remedy
     context.show_record(record)
 
 
 def report(context: Context) -> None:
     """Write the HTML report from the decision logs of one or more workers."""
-    from .._explain.digest import Digest
-    from .._explain.report import write_report
+    from .._reporting.digest import Digest
+    from .._reporting.outcome import last_outcome
+    from .._reporting.report import write_report
 
     logs, _ = _sources(context)
     if not logs:
@@ -103,36 +111,34 @@ def report(context: Context) -> None:
     digest = Digest()
     for entry in _entries(logs):
         digest.add(entry)
-    write_report(digest, str(output))
+    write_report(digest, last_outcome(logs), str(output))
     print(f"Wrote {output}")
 
 
 def rules(context: Context) -> None:
     """Export what adaptive mode learned, for SMART_DEDUP_RULES or a LinkExtractor."""
-    from .._content.rules import read_rules, write_rules
-    from .._explain.export import from_log, from_store, with_earlier
+    from .._adaptive.rules import read_rules, write_rules
+    from .._reporting.export import from_log, from_store, link_extractor, with_earlier
+    from .._reporting.outcome import read_outcomes
 
     logs, address = _sources(context)
     if address:
         with context.store(address) as store:
             found = list(from_store(store, _config_of(store, context)))
     else:
-        found = list(from_log(_entries(logs), context.config))
+        tears: list[str] = []
+        runs = [run for log in logs for run in read_outcomes(log)]
+        found = list(from_log(_entries(logs, "", tears), runs, context.config))
+        if tears or any(not run.ending for run in runs[-1:]):
+            print("smartdedup: the log is not whole, so check these rules", file=sys.stderr)
     output = _output(context.options.output, logs) if context.options.output else None
     for file in (context.config.rules, None if context.options.regex else output):
         if file and Path(file).is_file() and Path(file).stat().st_size:
             found = with_earlier(found, read_rules(str(file)))
-    lines = list(write_rules(found))
-    if context.options.regex:
-        denied = (
-            f"        {rule.regex()!r},  # {rule.callback}{rule.pattern}"
-            for rule in found
-            if rule.verb == "park"
-        )
-        lines = ["LinkExtractor(", "    deny=[", *denied, "    ],", ")"]
+    lines = link_extractor(found) if context.options.regex else write_rules(found)
     text = "".join(line + "\n" for line in lines)
     if output:
-        output.write_text(text, encoding="utf-8")
+        replace_file(output, text)
         print(f"Wrote {len(found)} rules to {output}")
     else:
         print(text, end="")

@@ -16,8 +16,8 @@ from typing import Any
 from .._bounded import Bounded
 from .._decision import KEEP
 from .._errors import SettingError
-from .._explain.advice import meaning
-from .._explain.digest import site_of
+from .._reporting.advice import meaning
+from .._reporting.digest import site_of
 from .._settings.config import MODES, NAMES, PREFIX
 from .._textfiles import READ_ERRORS, numbered_lines, unquoted
 from .._urlfilter import INVALID, UrlFilter

@@ -1,44 +1,97 @@
-"""`smartdedup status` and `smartdedup reset`."""
+"""`smartdedup status`, `retry` and `reset`."""
 
 from __future__ import annotations
 
-from collections import Counter
+from contextlib import closing
+from pathlib import Path
 
 from .._errors import StoreError
-from .._stores.base import HELD, PARKED, QUEUED
+from .._stores.base import FAILED, PARKED, QUEUED, Store
+from .._stores.labels import RELEASED, RETRIED, Lane
+from .._urls.canonical import UrlParser
 from .context import Commands, Context
+from .watching import for_prometheus
+
+_LABELS = {"leased": "in progress", "held": "over quota"}  # for people; JSON keeps its names
 
 
 def register(commands: Commands) -> None:
     showing = commands.add("status", status, "redis://localhost:6379", job=True)
+    showing.add_argument("--prometheus", action="store_true", help="print what `watch` shows")
+    showing.add_argument("-n", type=int, default=20, metavar="SITES", help="for that; default: 20")
     wiping = commands.add("reset", reset, "crawls/shop", table=False, job=True)
     wiping.add_argument("--force", action="store_true", help="even if workers seem to be running")
-    for parser in (showing, wiping):
+    retrying = commands.add("retry", retry, "crawls/shop", table=False, job=True)
+    for parser in (showing, retrying, wiping):
         parser.add_argument("where", nargs="?", metavar="WHERE", help="the same as --store")
 
 
 def status(context: Context) -> None:
     """Show a job's totals, workers and memory."""
+    from .._reporting.progress import look_at
+
     with context.store() as store:
-        waiting: Counter[str] = Counter()
-        for lane, size in store.frontier.lanes().items():
-            waiting[lane[0]] += size
-        seen = len(store.seen)
-        context.show_record(
-            {
-                "store": store.name,
-                "mode": store.shape["mode"],
-                "seen": seen,
-                "kept": max(seen - waiting[PARKED] - waiting[HELD], 0),
-                "queued": waiting[QUEUED],
-                "leased": store.frontier.leased(),
-                "parked": waiting[PARKED],
-                "held": waiting[HELD],
-                "workers": len(store.board.posts("workers")),
-                "memory_bytes": store.size(),
-                "finished": store.board.posts("job").get("finished", [None])[0],
-            }
-        )
+        if context.options.prometheus:
+            name = store.job or Path(store.name).resolve().name
+            print(for_prometheus(look_at(store, max(context.options.n, 0)), name), end="")
+            return
+        look, seen = look_at(store, 0), len(store.seen)
+        record = {
+            "store": store.name,
+            "mode": store.shape["mode"],
+            "round": look.round,
+            "seen": seen,
+            "kept": max(seen - look.total.parked - look.over_quota, 0),
+            "fetched": look.total.pages,
+            "items": look.total.items,
+            "queued": look.total.queued,
+            "leased": look.in_progress,
+            "parked": look.total.parked,
+            "held": look.over_quota,
+            "failed": look.total.failed,
+            "workers": look.workers,
+            "memory_bytes": store.size(),
+            "finished": look.finished,
+        }
+    if not context.options.json:
+        record = {_LABELS.get(name, name): n for name, n in record.items() if name != "kept"}
+    context.show_record(record)
+
+
+def retry(context: Context) -> None:
+    """Queue the requests that failed for good, for the job's next run."""
+    from .._reporting.advice import counted
+    from .._stores.sqlite.store import FolderStore
+
+    with context.store() as store:
+        if store.is_shared:
+            count = _queue_failed(store)
+        else:  # only the holder of a folder's lock may write its queue
+            with closing(FolderStore(Path(context.address), store.shape)) as locked:
+                count = _queue_failed(locked)
+    print(
+        f"Queued {counted(count, 'request')} again. Run the crawl to go on."
+        if count
+        else "No request has failed."
+    )
+
+
+def _queue_failed(store: Store) -> int:
+    """Those that met a login, challenge or 503 page to the end have failed too."""
+    from .._adaptive.learner import WALL
+
+    count, parse = 0, UrlParser().parse
+    for name, size in {**store.frontier.lanes(FAILED), **store.frontier.lanes(PARKED)}.items():
+        lane = Lane.parse(name)
+        if lane.kind == FAILED or lane.slot == WALL:
+            host, flag = (
+                parse(f"http://{lane.host}/").host,
+                RETRIED if lane.kind == FAILED else RELEASED,
+            )
+            store.frontier.move_lane(name, str(Lane(QUEUED, host, "", flag)))
+            count += size
+    store.commit()
+    return count
 
 
 def reset(context: Context) -> None:
@@ -48,7 +101,7 @@ def reset(context: Context) -> None:
     if is_redis(context.address) and not context.options.force:
         try:
             with context.store() as store:
-                workers = len(store.board.posts("workers"))
+                workers = len(store.control.posts("workers"))
         except StoreError:
             workers = 0  # a damaged job can be reset too
         if workers:

@@ -10,13 +10,13 @@ from typing import Any
 
 from .._errors import SettingError, StoreError
 from .._urls.display import printable
-from . import explaining, filtering, jobs, steering
+from . import changes, explaining, filtering, jobs, steering, watching
 from .context import Commands, Context
 
 
 def add_commands(parser: argparse.ArgumentParser, program: str) -> None:
     commands = Commands(parser, program)
-    for module in (filtering, jobs, steering, explaining):
+    for module in (filtering, jobs, watching, changes, steering, explaining):
         module.register(commands)
 
 

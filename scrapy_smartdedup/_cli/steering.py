@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import time
+from functools import partial
 
 from .._errors import SettingError
+from .._limits import bans
+from .._limits.top import METRICS, hour_of, top_rows
 from .._settings import values
-from .._sites import bans
-from .._sites.top import METRICS, hour_of, top_rows
 from .context import Commands, Context
 
 
@@ -27,8 +28,13 @@ def register(commands: Commands) -> None:
     lifting.add_argument("site", metavar="SITE")
     for name, handler in (("deny", deny), ("allow", allow)):
         parser = commands.add(name, handler, "'[?&]sort=' --store crawls/shop", job=True)
-        parser.add_argument("regex", nargs="?", metavar="REGEX", help="without one, print the list")
-        parser.add_argument("--remove", action="store_true", help="take the regex off the list")
+        parser.add_argument(
+            "regex",
+            nargs="?",
+            metavar="PATTERN",
+            help="short, or a regex; without one, print the list",
+        )
+        parser.add_argument("--remove", action="store_true", help="take it off the list")
 
 
 def top(context: Context) -> None:
@@ -36,11 +42,11 @@ def top(context: Context) -> None:
     options = context.options
     hour = options.hour or hour_of(time.time())
     with context.store() as store:
-        rows = top_rows(store.board, hour, max(options.n, 0), options.by)
+        rows = top_rows(store.control, hour, max(options.n, 0), options.by)
     context.show_table(rows, f"Nothing was counted in the hour {hour}.")
 
 
-def _site(given: str) -> str:
+def site_named(given: str) -> str:
     from .._urls.canonical import UrlParser
 
     # A key of `Guard` need not be a host.
@@ -53,32 +59,44 @@ def ban(context: Context) -> None:
     seconds = values.named("--for", values.duration, options.duration) if options.duration else None
     with context.store() as store:
         if options.site:
-            store.board.post(bans.TABLE, _site(options.site), bans.BY_OPERATOR, seconds)
+            store.control.post(bans.TABLE, site_named(options.site), bans.BY_OPERATOR, seconds)
         rows = [
             {"site": site, "reason": reason, "seconds_left": left and math.ceil(left)}
-            for site, (reason, left) in sorted(store.board.posts(bans.TABLE).items())
+            for site, (reason, left) in sorted(store.control.posts(bans.TABLE).items())
+        ]
+        rows += [
+            {"site": site, "reason": "given up", "seconds_left": None}
+            for site in sorted(store.control.posts(bans.GIVEN_UP_TABLE))
         ]
     context.show_table(rows, "No site is banned.")
 
 
 def unban(context: Context) -> None:
-    """Lift a site's ban."""
-    site = _site(context.options.site)
+    """Lift a site's ban or pause, or try again a site that was given up."""
+    site = site_named(context.options.site)
     with context.store() as store:
-        if not store.board.remove(bans.TABLE, site):
-            raise SettingError(f"{site} is not banned")
-    print(f"{site} is no longer banned.")
+        was_banned, was_given_up = (
+            store.control.remove(table, site) for table in (bans.TABLE, bans.GIVEN_UP_TABLE)
+        )
+        is_running = bool(store.control.posts("workers"))
+    if was_given_up:
+        print(f"{site} is tried again {'now' if is_running else 'in the next run'}.")
+    elif was_banned:
+        print(f"{site} is no longer banned.")
+    else:
+        raise SettingError(f"{site} is not banned, paused or given up")
 
 
 def _edit(context: Context, table: str) -> None:
     options = context.options
     with context.store() as store:
         if options.remove:
-            if not store.board.remove(table, options.regex or ""):
+            if not store.control.remove(table, options.regex or ""):
                 raise SettingError(f"{options.regex!r} is not on the job's {table} list")
         elif options.regex:
-            store.board.post(table, values.named("REGEX", values.regex, options.regex).pattern, "")
-        rows = [{table: regex} for regex in sorted(store.board.posts(table))]
+            read = partial(values.regex, is_generous=table == "allow")
+            store.control.post(table, values.named("PATTERN", read, options.regex).pattern, "")
+        rows = [{table: regex} for regex in sorted(store.control.posts(table))]
     context.show_table(rows, f"The job's {table} list is empty.")
 
 
@@ -88,5 +106,5 @@ def deny(context: Context) -> None:
 
 
 def allow(context: Context) -> None:
-    """Let the URLs that match past every heuristic, parked ones too."""
+    """Never park the URLs that match, and queue those that are parked."""
     _edit(context, "allow")

@@ -2,78 +2,189 @@
 
 from __future__ import annotations
 
-from .marks import LOWER, Mark
-from .vocabulary import Vocabulary
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from .marks import LOWER, Shape, is_slug, segment_mark, shape_of
+from .vocabulary import Vocabulary, is_inflected
 
 MAX_NAMES = 400  # that one place keeps apart, however fixed they look
-_KNOWN_VALUES = 3  # seen as values elsewhere on the site; with that many a place varies early
+_MAX_WITH_LISTED = 800  # the user's list has patterns, which any number of names may match
+RECURRING = 3  # visits; values come back once by chance, and seldom twice
+_KNOWN_VALUES = 2  # from other places: one may be chance
+_KNOWN_SHARE = 4  # and they must be over one name in this many
+_ROOM_PER_SIGN = 3  # further names that each sign of routes buys
+_SIGN_SHARE = 3  # among values too, up to one name in this many looks like a route's
+_MOST_ROOM = 4  # times a threshold, however many signs there are
+_FAVOURITE = 8  # a name with one visit in this many is too popular to be a value by chance
+_FAVOURITE_VISITS = 6  # and at least so many, as in a small place each has such a share
+_RARE = 10  # a spelling that under one value in this many has is not the values' own
+_SURPRISE = 20  # known values for each new one, after which a new name stands out
+_MAX_DOUBTS = 12  # names that one place keeps apart from its values on such weak grounds
+_FAMILY = 3  # names with one prefix; two may be chance
+_IDENTIFIER = re.compile(r"([a-z]+[_.])[a-z][a-z_.]*").fullmatch
+_REVIEW_STEP = 16  # a review reads every name, so it waits until they are a sixteenth more
 
 
-def _is_slug(name: str) -> bool:
-    return name.count("-") + name.count("_") > 1
+class Limits(NamedTuple):
+    """A place varies after more than this many names, or this many that are marked."""
+
+    names: int
+    marked: int
 
 
 class Place:
-    """Ids are many and keep coming; the names of routes are few and recur."""
+    """A folder of a site, or one of its parameters: it holds a few fixed names, or any value.
 
-    __slots__ = ("known", "last", "marked", "names", "regulars", "strangers", "varies", "visits")
+    Values are many, keep coming and turn up in other places too. Fixed names are few and recur.
+    """
 
-    def __init__(self) -> None:
-        self.names: dict[str, int] = {}  # how often each came back after another
-        self.last = ""
-        self.visits = 0  # a run of one name counts once, or sorted input would seem to recur
-        self.strangers = 0  # names that do not look fixed
-        self.regulars = 0  # names that have come back
-        self.known = 0
-        self.marked = 0
-        self.varies = False
+    # Most places stay small, and never need their own copy of these.
+    varies = False
+    _takes_any_shape = False
+    _shapes: frozenset[Shape] = frozenset()  # of its values
+    _new_values = 0  # since it began to vary
+    _inflected = 0  # of those
+    _doubts = 0
+    _marked = 0
+    _is_in_doubt = False  # enough has come for a review to find values
+    _last = ""
 
-    def revisit(self, name: str) -> None:
-        if name != self.last:
-            self.last = name
-            self.visits += 1
-            self.names[name] += 1
-            self.regulars += self.names[name] == 2
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.names = dict.fromkeys(names, 1)  # those that are kept apart, with their visits
+        if self.names:
+            self._marked = sum(map(is_marked, self.names))
 
-    def admit(self, name: str, mark: Mark | None, vocabulary: Vocabulary) -> bool:
-        """Whether a name that is new here is kept apart from the rest."""
-        if self.varies:
-            if name in vocabulary.values:
-                return False
-            if len(self.names) >= MAX_NAMES or not vocabulary.looks_fixed(name):
-                if len(name) < 40:
-                    vocabulary.values.put(name, None)
-                return False
-        elif name in vocabulary.values:
-            self.known += 1
-            self.strangers += 1
-        elif not vocabulary.looks_fixed(name):
-            self.strangers += 1
-            self.marked += (mark is not None and mark is not LOWER) or _is_slug(name)
-        self.names[name] = 0
-        self.revisit(name)
+    def visit(self, name: str) -> int:
+        """A run of one name counts once, or in sorted input every value would seem to recur."""
+        if name != self._last:
+            self._last = name
+            self.names[name] = self.names.get(name, 0) + 1
+        return self.names.get(name, 0)
+
+    def takes_as_value(self, name: str, vocabulary: Vocabulary, known: int = 0) -> bool:
+        """Whether a name that is new here is one more value, after `known` that were known."""
+        if name in vocabulary.values:
+            return True
+        if len(self.names) >= MAX_NAMES:
+            return len(self.names) >= _MAX_WITH_LISTED or not vocabulary.is_listed(name)
+        has_shape = self._takes_any_shape or shape_of(name) in self._shapes
+        if not has_shape or vocabulary.looks_fixed(name):
+            return False
+        self._new_values += 1
+        stands_out = known > _SURPRISE * self._new_values
+        if is_inflected(name):
+            self._inflected += 1
+            stands_out |= self._inflected * _RARE <= self._new_values + known
+        if stands_out and self._doubts < _MAX_DOUBTS:
+            self._doubts += 1
+            return False
+        vocabulary.add_value(name)
         return True
 
-    def is_over(self, limit: int, marked_limit: int) -> bool:
-        if self.known > _KNOWN_VALUES and 4 * self.known > self.strangers:
-            return True
-        recurrence = 3 * self.regulars
-        return (
-            self.strangers > limit + min(recurrence, 3 * limit)
-            or self.marked > marked_limit + recurrence
-            or len(self.names) > MAX_NAMES
-        )
-
-    def give_way(self, vocabulary: Vocabulary) -> list[str]:
-        """From now on the place varies. Returns the names that turn out to be values."""
-        self.varies = True
-        values = [
-            name
-            for name, visits in self.names.items()
-            if name in vocabulary.values
-            or not (vocabulary.looks_fixed(name) or visits > max(5, self.visits // 8))
-        ]
-        for name in values:
-            del self.names[name]
-            vocabulary.values.put(name[:40], None)
+    def admit(self, name: str, limits: Limits, vocabulary: Vocabulary) -> list[str]:
+        """Keep a new name apart. Returns the names that have now turned out to be values."""
+        self._last = name
+        self.names[name] = 1
+        count = len(self.names)
+        if name in vocabulary.values or self.varies:
+            self._is_in_doubt = True
+        elif not self._is_in_doubt:
+            self._marked += is_marked(name)
+            self._is_in_doubt = count > limits.names or self._marked > limits.marked
+        if not self._is_in_doubt or count % (1 + count // _REVIEW_STEP):
+            return []
+        values = self._review(limits, vocabulary)
+        self.give_up(values, vocabulary)
         return values
+
+    def give_up(self, values: list[str], vocabulary: Vocabulary) -> None:
+        """From now on, these names and others of their shapes are values."""
+        if values:
+            self.varies = True
+            self._shapes = self._shapes.union(map(shape_of, values))
+            for name in values:
+                self.names.pop(name, None)
+                vocabulary.add_value(name)
+
+    def fixed_names(self) -> list[str]:
+        """All of its names, once most have recurred."""
+        recurring = sum(visits >= RECURRING for visits in self.names.values())
+        return list(self.names) if 2 * recurring > len(self.names) and not self.varies else []
+
+    def take_any_shape(self) -> None:
+        self.varies = self._takes_any_shape = True
+        self._doubts = _MAX_DOUBTS
+
+    def take_shapes(self, other: Place) -> None:
+        self.varies |= other.varies
+        self._shapes |= other._shapes
+
+    def _review(self, limits: Limits, vocabulary: Vocabulary) -> list[str]:
+        """The names that are values, if the counters show that there are any."""
+        names, known = self.names, vocabulary.values
+        if len(names) <= min(limits) and len(known.keys() & names) < _KNOWN_VALUES:
+            return []
+        self.varies |= len(names) >= MAX_NAMES
+        prefixes = Counter(map(_prefix, names))
+        suspects = [
+            name
+            for name in names
+            if name in known
+            or not (
+                vocabulary.looks_fixed(name)
+                or vocabulary.hints_at_route(name)
+                or prefixes[_prefix(name)] >= _FAMILY
+            )
+        ]
+        if self.varies:
+            values = self._of_common_shapes(suspects, limits)
+        else:
+            values = self._too_many(suspects, limits, sum(name in known for name in suspects))
+        # One name of a shape of its own, as `Special:` among titles, is unlike the rest.
+        shapes = Counter(map(shape_of, values))
+        values = [name for name in values if shapes[shape_of(name)] > 1 or name in known]
+        often = max(_FAVOURITE_VISITS, sum(names.values()) // _FAVOURITE)
+        return [name for name in values if names[name] < often or name in known]
+
+    def _too_many(self, suspects: list[str], limits: Limits, known: int) -> list[str]:
+        signs = len(self.names) - len(suspects)  # that the place holds routes
+        if known >= _KNOWN_VALUES and known > signs and known * _KNOWN_SHARE > len(self.names):
+            return suspects
+        recurring = sum(self.names[name] >= RECURRING for name in suspects)
+        if (signs + recurring) * _SIGN_SHARE <= len(self.names):
+            signs = 0
+        if len(self.names) - signs > _raised(limits.names, signs + recurring):
+            return suspects
+        marked = [name for name in suspects if is_marked(name)]
+        return marked if len(marked) > _raised(limits.marked, signs) else []
+
+    def _of_common_shapes(self, suspects: list[str], limits: Limits) -> list[str]:
+        """Beside the values of one shape, those of another may turn up."""
+        shapes = {name: shape_of(name) for name in suspects}
+        counts = Counter(shapes.values())
+        most = max(_KNOWN_VALUES, min(limits.names, self._new_values // _RARE))
+        return [
+            name
+            for name, shape in shapes.items()
+            if counts[shape] > most and shape not in self._shapes
+        ]
+
+
+@lru_cache(maxsize=4096)
+def _prefix(name: str) -> str:
+    """Programmers name things in families: `geo_kml`, `geo_gpx`. Any other name is alone."""
+    found = _IDENTIFIER(name)
+    return found[1] if found else name
+
+
+def _raised(limit: int, signs: int) -> int:
+    return min(limit + _ROOM_PER_SIGN * signs, limit * _MOST_ROOM)
+
+
+@lru_cache(maxsize=4096)
+def is_marked(name: str) -> bool:
+    return is_slug(name) or segment_mark(name) not in (None, LOWER)

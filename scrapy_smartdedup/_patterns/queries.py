@@ -3,52 +3,54 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import lru_cache
 from urllib.parse import unquote_plus
 
 from .._bounded import Bounded
 from .._urls.canonical import Pairs
-from .marks import BOOL, CUSTOM, FIX_PARAM, LIST, LONG_VALUE, LOWER, NUMBER, marked_name, value_mark
-from .places import Place
-from .vocabulary import SELECTOR_NAMES, Vocabulary
+from . import marks
+from .marks import BOOL, CUSTOM, FIX_PARAM, LIST, LOWER, MAX_TEXT, NUMBER, marked_name, value_mark
+from .places import RECURRING, Limits, Place
+from .routes import ANY_NUMBER, NO_SELECTION, Route, RouteQuery, Selection
+from .vocabulary import Vocabulary
+from .words import SELECTOR_NAMES
 
 MAX_FACTS = 20_000  # of one route; past that, nothing more is remembered and so all is kept
 MAX_NAMES = 300  # of one route; more collapse into one
 MAX_PAIRS = 300  # of one request
+_MAX_SITE_NAMES = 5000  # that have counters; the largest APIs have about two thousand
 _NAME_SETS = 16  # that are counted on one route
-_STRICT_FACTS = 5
+_STRICT_FACTS = 5  # parameters that stand for all of a route's
 _SELECTOR_ROOM = 6  # times as many values, for a name that usually selects a route
+_WARM_UP = 32  # requests to a program that show which parameters it usually has
+# Marks that the name of an action can have too.
+_WORDY = (marks.LONG, marks.MIX_STR, marks.NO_LOWER)
 
 
-class Route:
-    __slots__ = (
-        "always",
-        "empty",
-        "facts",
-        "is_known_bare",
-        "is_script",
-        "name_sets",
-        "names",
-        "places",
-    )
+@lru_cache(maxsize=4096)
+def names_selector(name: str) -> bool:
+    return name.lower().rpartition("_")[2] in SELECTOR_NAMES
 
-    def __init__(self, *, is_script: bool) -> None:
-        self.is_script = is_script
-        self.is_known_bare = False  # a request with no parameters has been judged
-        self.facts: set[str] = set()
-        self.names: set[str] = set()
-        self.empty = 0  # names that came with no value
-        self.always: set[str] | None = None  # names with words that every request here has had
-        self.places: dict[str, Place] = {}
-        self.name_sets: dict[str, int] = {}
 
-    def absorb(self, other: Route) -> None:
-        self.facts |= other.facts
-        self.names |= other.names
-        if self.always and other.always is not None:
-            self.always &= other.always
+def is_free_text(value: str) -> bool:
+    """What somebody searched for, or an address, is no route's name."""
+    return "+" in value or "://" in value
 
 
 class Queries:
+    """Judges the parameters of one site's requests."""
+
+    __slots__ = (
+        "_choices",
+        "_custom_names",
+        "_custom_values",
+        "_places",
+        "_strict",
+        "_thresholds",
+        "_vocabulary",
+        "facts",
+    )
+
     def __init__(
         self,
         vocabulary: Vocabulary,
@@ -60,147 +62,199 @@ class Queries:
         self._thresholds = thresholds
         self._strict = strict
         self._custom_values = custom_values
-        self._custom_names: Bounded[str, None] = Bounded(1000)
-        self._places: Bounded[str, Place] = Bounded(5000)  # a name, anywhere on the site
-        self._varying: Bounded[str, None] = Bounded(5000)  # the names of such places that vary
+        self._custom_names: set[str] = set()
+        self._places: Bounded[str, Place] = Bounded(_MAX_SITE_NAMES)  # a name, on any route
+        self._choices: Bounded[str, None] = Bounded(_MAX_SITE_NAMES)
         self.facts = 0
 
     def judge(self, route: Route, pairs: Pairs, counts: bool) -> tuple[bool, str]:
         """Whether the parameters are news, and their pattern. Only `counts` moves the counters."""
-        values: dict[str, str | None] = dict(pairs)
-        if len(values) < len(pairs) or not route.names.issuperset(values):
-            values = self._by_name(route, pairs, counts)
-        if route.always is None:
-            route.always = set(values)
-        elif route.always:
-            route.always.intersection_update(values)
-        route.is_known_bare |= not values
-
-        is_news, selectors, others, shown = False, "", [""], []
-        varying = self._varying
-        for name, given in values.items():
-            mark = (
-                FIX_PARAM
-                if name in varying and given is not None
-                else self._mark(name, given, counts)
-            )
-            if mark is None and given:
-                if name in route.always or (route.is_script and name in SELECTOR_NAMES):
-                    if not counts or self._selects(route, name, given, values):
-                        selectors += f"{name}={given}&"
-                        shown.append(f"{name}={given}")
+        query = route.query
+        if query is None:
+            query = route.query = RouteQuery(int(route.is_known_bare))
+        values = self._by_name(query, pairs, counts)
+        is_selected = route.is_program and any(
+            names_selector(name) and value and not value.isdigit() for name, value in values.items()
+        )
+        is_news, selection, named, facts, shown = False, [], [], [], {}
+        for name, value in values.items():
+            mark = self._mark(name, value, counts)
+            if mark is None and value:
+                if self._may_select(route, query, name, is_selected):
+                    if not counts or self._selects(route, query, name, value, values):
+                        selection.append(part := f"{name}={value}")
+                        if not counts or self._is_likely_selector(route, name, value):
+                            named.append(part)
+                        else:
+                            facts.append(name)
+                        shown[name] = part
                         continue
                     mark = FIX_PARAM
                 elif counts:
-                    is_news |= self._is_new_choice(name, given)
+                    is_news |= self._is_new_choice(name, value)
                     mark = FIX_PARAM
                 else:
-                    mark = given
-            shown.append(part := f"{name}={mark or ''}")
-            others.append(name if mark is FIX_PARAM else part)
+                    mark = value
+            shown[name] = part = f"{name}={mark or ''}"
+            facts.append(name if mark is FIX_PARAM else part)
 
-        if self._strict and len(route.facts) > _STRICT_FACTS and not route.is_script:
-            del others[1:]  # a few parameters of each route stand for the rest
-        if selectors or not route.facts.issuperset(others):
-            is_news |= self._remember(route, selectors, others)
-        return is_news, "&".join(shown)
+        if self._strict and query.facts > _STRICT_FACTS and not route.is_program:
+            facts.clear()  # a few parameters of each route stand for the rest
+        is_news |= self._remember(query, frozenset(selection), facts)
+        if len(named) < len(selection):  # in case the others turn out to select nothing
+            self._remember(query, frozenset(named), facts)
+        route.is_known_bare = NO_SELECTION in query.kept
+        if counts and query.requests > 1 and not self._custom_values:
+            self._note_repeats(route, query, frozenset(selection), pairs, shown)
+        return is_news, "&".join(sorted(shown.values()))
 
-    def _by_name(self, route: Route, pairs: Pairs, counts: bool) -> dict[str, str | None]:
+    def _by_name(self, query: RouteQuery, pairs: Pairs, counts: bool) -> dict[str, str | None]:
         """A name that is repeated has None for its value."""
         values: dict[str, str | None] = {}
+        names = query.names
         for name, value in pairs[:MAX_PAIRS]:
-            if name not in route.names:
-                name = self._name_for(route, name, value, counts)
-            values[name] = None if name in values else value
+            if name not in names:
+                name = marked_name(name[:MAX_TEXT])
+            if name not in names:
+                query.empty += counts and not value
+                is_junk = not value and query.empty > self._thresholds["empty_names"]
+                if is_junk or len(names) >= MAX_NAMES:
+                    name = FIX_PARAM
+            if name in values:
+                values[name] = None
+            else:
+                values[name] = value[:MAX_TEXT]
+                names[name] = names.get(name, 0) + 1
+        query.requests += 1
         return values
-
-    def _is_new_choice(self, name: str, value: str) -> bool:
-        """One of a few, such as a sort order: each is kept once on the site."""
-        place = self._place(name)
-        is_first = value not in place.names
-        return self._count(place, name, value) and is_first and not self._strict
-
-    def _remember(self, route: Route, selectors: str, facts: list[str]) -> bool:
-        """Whether any of them is new."""
-        is_news = False
-        for fact in facts:
-            if selectors + fact not in route.facts:
-                is_news = True
-                if len(route.facts) < MAX_FACTS:
-                    route.facts.update((selectors + fact, selectors + fact.partition("=")[0]))
-                    self.facts += 1
-        return is_news
-
-    def _name_for(self, route: Route, name: str, value: str, counts: bool) -> str:
-        name = marked_name(name[:200])
-        if name not in route.names:
-            if not value and counts:
-                route.empty += 1
-                if route.empty > self._thresholds["empty_names"]:
-                    return FIX_PARAM
-            if len(route.names) >= MAX_NAMES:
-                return FIX_PARAM
-            route.names.add(name)
-            self._vocabulary.add_fixed(name)
-        return name
-
-    def _place(self, name: str) -> Place:
-        return self._places.get(name) or self._places.put(name, Place())
 
     def _mark(self, name: str, value: str | None, counts: bool) -> str | None:
         """None for a value that stands for itself, as far as spelling and the site can tell."""
         if value is None:
             return LIST.name
         if self._custom_values:
-            if unquote_plus(value) in self._custom_values:
-                self._custom_names.put(name, None)
+            if unquote_plus(value) in self._custom_values and len(self._custom_names) < MAX_NAMES:
+                self._custom_names.add(name)
             if name in self._custom_names:
                 return CUSTOM.name
-        place = self._places.get(name)
-        if place and place.varies and name not in SELECTOR_NAMES:
-            if not self._custom_values:
-                self._varying.put(name, None)
+        if self._varies(name):
+            if value.isalpha() and not self._vocabulary.looks_fixed(value):
+                self._vocabulary.add_value(value)
             return FIX_PARAM
-        if len(value) < LONG_VALUE and value.islower() and value.isalpha() and value.isascii():
-            return BOOL.name if value in ("true", "false") else None
-        if value.isdigit():
-            return NUMBER.name
-        mark = value_mark(value[:200], self._strict)
+        mark = NUMBER if value.isdigit() else value_mark(value, self._strict)
         if mark is None or mark is LOWER:
             return None
-        if name in SELECTOR_NAMES and mark.name in ("{long}", "{mix_str}", "{no_lower}"):
-            return None if counts and not any(map(str.isdigit, value)) else mark.name
-        if mark.is_sure and counts and mark is not NUMBER and name not in SELECTOR_NAMES:
-            self._count(self._place(name), name, value)
-        # With no counters to wait for, spelling decides.
-        return mark.name if mark.is_sure or not counts else None
+        if not counts:  # with no counters to wait for, spelling decides
+            return mark.name
+        if not mark.is_sure:
+            return None
+        if names_selector(name):
+            is_wordy = mark in _WORDY and not any(map(str.isdigit, value))
+            return None if is_wordy else mark.name
+        if mark is not NUMBER and mark is not BOOL:
+            self._count(self._place(name), value, self._limits(name))
+        return mark.name
 
-    def _count(self, place: Place, name: str, value: str, limit: int | None = None) -> bool:
+    def _varies(self, name: str) -> bool:
+        place = self._places.get(name)
+        return place is not None and place.varies and not names_selector(name)
+
+    def _may_select(self, route: Route, query: RouteQuery, name: str, is_selected: bool) -> bool:
+        if names_selector(name):
+            return True
+        if route.is_program and not is_selected:  # it may have a default for its selector
+            return 2 * query.names[name] > query.requests
+        return query.names[name] == query.requests
+
+    def _is_likely_selector(self, route: Route, name: str, value: str) -> bool:
+        return route.is_program or names_selector(name) or self._vocabulary.looks_fixed(value)
+
+    def _selects(
+        self, route: Route, query: RouteQuery, name: str, value: str, names: Mapping[str, object]
+    ) -> bool:
+        if (value in self._vocabulary.values or is_free_text(value)) and not names_selector(name):
+            self._count(self._place(name), value, self._limits(name, route.is_program))
+            return False
+        if query.requests == 1 and name not in self._places:
+            return True  # nothing to compare it with, and on most small sites there never is
+        place = query.places.get(name)
+        if place is None:
+            place = query.places[name] = Place()
+        limits = self._limits(name, route.is_program)
+        if value in place.names or names_selector(name):
+            return self._count(place, value, limits)
+        key = "&".join(names)
+        repeats = query.name_sets.get(key, 0) + 1
+        if repeats > 1 or len(query.name_sets) < _NAME_SETS:
+            query.name_sets[key] = repeats
+        own = limits
+        if repeats > self._thresholds["name_set_repeats"] and not route.is_program:
+            own = Limits(self._thresholds["name_set_values"], limits.marked)
+        is_apart = self._count(place, value, own)
+        return self._count(self._place(name), value, limits) and is_apart
+
+    def _is_new_choice(self, name: str, value: str) -> bool:
+        """One of a few, such as a sort order: each is kept once on the site."""
+        if not self._count(self._place(name), value, self._limits(name)) or value in self._choices:
+            return False
+        self._choices.put(value, None)
+        return not (self._strict or value in self._vocabulary.values or is_free_text(value))
+
+    def _place(self, name: str) -> Place:
+        return self._places.get(name) or self._places.put(name, Place())
+
+    def _limits(self, name: str, is_selector: bool = False) -> Limits:
+        values = self._thresholds["site_values"]
+        if is_selector or names_selector(name):
+            return Limits(values * _SELECTOR_ROOM, values * _SELECTOR_ROOM)
+        return Limits(values, self._thresholds["marked_values"])
+
+    def _count(self, place: Place, value: str, limits: Limits) -> bool:
         """Whether the value is still kept apart."""
         if value in place.names:
-            place.revisit(value)
-            return True
-        mark = value_mark(value[:200], self._strict)
-        if not place.admit(value[:200], mark, self._vocabulary):
-            return False
-        room = _SELECTOR_ROOM if name in SELECTOR_NAMES else 1
-        limit = (limit or self._thresholds["site_values"]) * room
-        marked_limit = limit if room > 1 else self._thresholds["marked_values"]
-        if not place.varies and place.is_over(limit, marked_limit):
-            place.give_way(self._vocabulary)
-        return value[:200] in place.names
+            place.visit(value)
+        elif not (place.varies and place.takes_as_value(value, self._vocabulary)):
+            place.admit(value, limits, self._vocabulary)
+        return value in place.names
 
-    def _selects(self, route: Route, name: str, value: str, names: Mapping[str, object]) -> bool:
-        place = route.places.get(name)
-        if place is None:
-            place = route.places[name] = Place()
-        if value in place.names or place.varies or name in SELECTOR_NAMES:
-            return self._count(place, name, value)
-        key = "&".join(names)
-        repeats = route.name_sets.get(key, 0) + 1
-        if repeats > 1 or len(route.name_sets) < _NAME_SETS:
-            route.name_sets[key] = repeats
-        is_habit = repeats > self._thresholds["name_set_repeats"]
-        limit = self._thresholds["name_set_values"] if is_habit else None
-        is_apart = self._count(place, name, value, limit)
-        return self._count(self._place(name), name, value) and is_apart
+    def _remember(self, query: RouteQuery, selection: Selection, facts: list[str]) -> bool:
+        """Whether the selection is new, or any of the facts is new with it."""
+        kept = query.kept.get(selection)
+        if kept is not None and kept.issuperset(facts):
+            return False
+        if query.facts < MAX_FACTS:
+            if kept is None:
+                kept = query.kept[selection] = set()
+            added = 1 + len(facts) - len(kept.intersection(facts))
+            kept.update(facts, [fact.partition("=")[0] for fact in facts])
+            query.facts += added
+            self.facts += added
+        return True
+
+    def _note_repeats(
+        self,
+        route: Route,
+        query: RouteQuery,
+        selection: Selection,
+        pairs: Pairs,
+        shown: dict[str, str],
+    ) -> None:
+        """Let the route answer for those parameters from which there is no more to learn."""
+        is_early = route.is_program and query.requests < _WARM_UP
+        if is_early or len(shown) != len(pairs) or query.facts >= MAX_FACTS:
+            return
+        parts = list(map("=".join, pairs))
+        repeats = query.repeats_with(selection, parts)
+        if len(repeats) >= MAX_FACTS:
+            return
+        for (name, value), part, pattern in zip(pairs, parts, shown.values(), strict=True):
+            if pattern.endswith(FIX_PARAM) and self._varies(name):
+                repeats[name] = pattern
+            elif value.isdigit():
+                repeats[name + ANY_NUMBER] = pattern
+            elif value in ("", "true", "false"):
+                repeats[part] = pattern
+            else:
+                place = (query.places if part in selection else self._places).get(name)
+                if place and place.names.get(value, 0) >= RECURRING:
+                    repeats[part] = pattern

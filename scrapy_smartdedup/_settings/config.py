@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
@@ -10,6 +9,7 @@ from typing import Any
 
 from .._errors import SettingError
 from .._urls.aliases import SESSION_PARAMS, TRACKING_PARAMS, Aliases
+from .._urls.matchers import UrlMatcher
 from . import values as v
 
 PREFIX = "SMART_DEDUP_"
@@ -20,6 +20,12 @@ REDIS_SCHEMES = (
 )
 STATIC_EXTENSIONS = tuple(
     "png jpg jpeg gif webp avif svg ico bmp tif tiff css woff woff2 ttf otf eot".split()
+)
+# Names that people who map a site look for, and names that stand for the caller's own id.
+FIXED_NAMES = tuple(
+    """.* _* wp-* admin* *admin api backup backups cgi-bin config console debug graphql internal
+    login logout oauth phpinfo private server-status setup swagger* test current default me mine my
+    self""".split()
 )
 THRESHOLDS = {
     "name_set_repeats": 8,
@@ -48,8 +54,8 @@ class Config:
     """`docs/settings.md` says what each one means."""
 
     mode: str = _setting(v.choice(*MODES), "adaptive")
-    allow: tuple[re.Pattern[str], ...] = _setting(v.regexes, ())
-    deny: tuple[re.Pattern[str], ...] = _setting(v.regexes, ())
+    allow: tuple[UrlMatcher, ...] = _setting(v.allow_list, ())
+    deny: tuple[UrlMatcher, ...] = _setting(v.regexes, ())
     deny_file: str | None = _setting(v.text)
     trap_limits: dict[str, int] = _setting(v.counts(TRAP_LIMITS), TRAP_LIMITS)
 
@@ -61,17 +67,22 @@ class Config:
 
     allowed_hosts: tuple[str, ...] = _setting(v.domains, ())
     static_extensions: tuple[str, ...] = _setting(v.extending(STATIC_EXTENSIONS), STATIC_EXTENSIONS)
+    fixed_names: tuple[str, ...] = _setting(v.extending(FIXED_NAMES), FIXED_NAMES)
     custom_values: tuple[str, ...] = _setting(v.words, ())
     thresholds: dict[str, int] = _setting(v.counts(THRESHOLDS), THRESHOLDS)
 
     evidence: str = _setting(v.choice("content", "items"), "content")
     drop_repeats: bool = _setting(v.boolean, False)
     rules: str | None = _setting(v.text)
+    audit: float | None = _setting(v.share, None)
+    experiments: bool = _setting(v.boolean, True)
+
+    recrawl: bool = _setting(v.boolean, False)
 
     seen: str = _setting(v.choice("exact", "bloom"), "exact")
     bloom_capacity: int = _setting(v.whole(1), 1_000_000)
     bloom_error_rate: float = _setting(v.fraction, 0.001)
-    revisit_after: dict[re.Pattern[str], float | None] = _setting(
+    revisit_after: dict[UrlMatcher, float | None] = _setting(
         v.keyed(lambda key: v.regex("" if key == "*" else key), v.duration, "*"), {}
     )
     redis_url: str | None = _setting(v.address(*REDIS_SCHEMES))
@@ -84,6 +95,7 @@ class Config:
     period_quota: dict[str, v.Rate | None] = _setting(v.by_domain(v.rate), {})
     rate: dict[str, v.Rate | None] = _setting(v.by_domain(v.rate), {})
     burst: dict[str, int | None] = _setting(v.by_domain(v.whole(0)), {})
+    crawl_delay: bool = _setting(v.boolean, False)
     ban_limit: int = _setting(v.whole(0), 6)
     ban_max: float = _setting(v.duration, 600.0)
     top_archive: str | None = _setting(v.text)
@@ -103,6 +115,10 @@ class Config:
         if self.seen == "bloom" and self.revisit_after:
             raise SettingError(
                 f"{PREFIX}REVISIT_AFTER needs {PREFIX}SEEN = 'exact': a Bloom filter cannot forget"
+            )
+        if self.recrawl and (self.uses_patterns or self.dry_run):
+            raise SettingError(
+                f"{PREFIX}RECRAWL needs the mode 'adaptive' or 'simple', and no dry run"
             )
         if bool(self.alert_smtp) != bool(self.alert_to):
             raise SettingError(f"{PREFIX}ALERT_SMTP and {PREFIX}ALERT_TO must be set together")
@@ -140,7 +156,12 @@ class Config:
     def aliases(self) -> Aliases:
         routes = self.uses_patterns if self.fragment_routes is None else self.fragment_routes
         return Aliases(
-            self.tracking_params, self.session_params, self.mirrors, self.default_documents, routes
+            self.tracking_params,
+            self.session_params,
+            self.mirrors,
+            self.default_documents,
+            routes,
+            self.mode != "adaptive",
         )
 
 

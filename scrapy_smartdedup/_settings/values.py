@@ -10,9 +10,12 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from .._errors import SettingError
+from .._urls.escapes import ascii_host
+from .._urls.matchers import UrlMatcher, url_matcher
 
 T = TypeVar("T")
 Reader = Callable[[Any], T]
@@ -25,6 +28,7 @@ _UNITS = {
     **dict.fromkeys(["w", "week", "weeks"], 604_800),
 }
 _DURATION = re.compile(r"([0-9]{1,10}(?:\.[0-9]{1,9})?)? ?([a-z]*)")
+_LONGEST = 1e10  # seconds: the ten digits that a text may have
 _RATE_FORMS = 'a count above zero per period, such as "30/60s", "5/s", "100/10m", "5000/1d"'
 
 
@@ -87,9 +91,16 @@ def fraction(value: Any) -> float:
     return number
 
 
+def share(value: Any) -> float:
+    """A fraction, or 0 for off."""
+    return 0 if str(value).lower() in ("0", "0.0", "false") else fraction(value)
+
+
 def duration(value: Any) -> float:
-    text = str(value.total_seconds() if hasattr(value, "total_seconds") else value)
-    match = _DURATION.fullmatch(text.strip().lower())
+    value = value.total_seconds() if hasattr(value, "total_seconds") else value
+    if isinstance(value, float) and 0 < value < _LONGEST:
+        return value
+    match = _DURATION.fullmatch(str(value).strip().lower())
     if not match or not match[0] or match[2] not in _UNITS or float(match[1] or 1) <= 0:
         raise ValueError('seconds above zero, or a time such as "90s", "15m", "12h", "7d"')
     return float(match[1] or 1) * _UNITS[match[2]]
@@ -129,23 +140,29 @@ def extending(built_in: tuple[str, ...]) -> Reader[tuple[str, ...]]:
     return read
 
 
-def regex(value: Any) -> re.Pattern[str]:
+def regex(value: Any, *, is_generous: bool = False) -> UrlMatcher:
+    """A regular expression or a short pattern. See `url_matcher`."""
     try:
-        if isinstance(getattr(value, "pattern", value), str):
-            return re.compile(value)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"a valid regular expression ({error})") from None
-    raise ValueError("a regular expression, or a list of them")
+        if isinstance(value, str | re.Pattern) and isinstance(getattr(value, "pattern", ""), str):
+            return url_matcher(value, is_generous=is_generous)
+    except (re.error, RecursionError, OverflowError, ValueError) as error:
+        raise ValueError(
+            f"a valid regular expression ({error}), or a short pattern such as /**?sort=*&**"
+        ) from None
+    raise ValueError("a regular expression or a short pattern, or a list of them")
 
 
-def regexes(value: Any) -> tuple[re.Pattern[str], ...]:
+def regexes(value: Any, *, is_generous: bool = False) -> tuple[UrlMatcher, ...]:
     # A string is one regex: commas and brackets are part of its syntax.
     listed = decoded(value)
-    if not isinstance(listed, list | tuple | set | frozenset):
-        return (regex(value),)
-    if isinstance(value, str) and not all(isinstance(one, str) for one in listed):
-        return (regex(value),)
-    return tuple(map(regex, listed))
+    if not isinstance(listed, list | tuple | set | frozenset) or (
+        isinstance(value, str) and not all(isinstance(one, str) for one in listed)
+    ):
+        listed = [value]
+    return tuple(regex(one, is_generous=is_generous) for one in listed)
+
+
+allow_list = partial(regexes, is_generous=True)
 
 
 def keyed(read_key: Reader[Any], read: Reader[T], every: str) -> Reader[dict[Any, T | None]]:
@@ -175,7 +192,7 @@ def domain(value: Any) -> str:
     name = text(value).lower().strip(".")
     if not re.fullmatch(r"\*|[\w.-]+|\[[0-9a-f:.]+\]", name):
         raise ValueError("a host name with no scheme, port or path")
-    return name if name.isascii() else name.encode("idna").decode()
+    return ascii_host(name)
 
 
 def domains(value: Any) -> tuple[str, ...]:
@@ -212,6 +229,8 @@ def mirrors(value: Any) -> dict[str, str]:
             groups = [value] if isinstance(value, str) or isinstance(value[0], str) else value
             pairs = [(copy, group[0]) for group in map(words, groups) for copy in group[1:]]
         found = {text(a).lower().rstrip("/"): text(b).lower().rstrip("/") for a, b in pairs}
+        for name in (*found, *found.values()):
+            ascii_host(name)  # refused here, though a stored job knows it as it was typed
     except (TypeError, ValueError, LookupError):
         if not value:
             return {}

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._urls.keys import KEY_BYTES
+from .background import Background
 
 # The first letter of a lane's name says what its requests are waiting for.
 QUEUED = "q"
 PARKED = "p"  # better evidence
 HELD = "h"  # a quota, or a site that was given up
+FAILED = "f"  # `smartdedup retry`, as they failed for good
+UNCHANGED = "u"  # a reason to be fetched in this round of a recrawl
 SNAPSHOT = b"S"  # a journal entry that stands for all before it
 CHANGES = b"C"
+MOVED_AT_ONCE = 5000  # entries, which SQLite moves between lanes in about 40 ms
+
+Rows = list[tuple[int, bytes]]  # a journal's entries, with their numbers
 
 
 class Entry(NamedTuple):
+    """A request as a store holds it."""
+
     lane: str
     order: bytes  # unique; lower leaves first; ends with the request's key
     label: str  # what is needed to judge the request without loading it
@@ -28,6 +36,8 @@ class Entry(NamedTuple):
 
 
 class Seen(ABC):
+    """The keys of the requests that a job has met."""
+
     @abstractmethod
     def add(self, key: bytes, max_age: float | None = None) -> bool:
         """Whether the key is new, or was last added more than `max_age` seconds ago."""
@@ -52,8 +62,18 @@ class Frontier(ABC):
     """Requests in ordered lanes. One that is taken is on lease until it is finished or moved."""
 
     @abstractmethod
-    def push(self, entry: Entry, *, if_new: bool = False, max_age: float | None = None) -> bool:
-        """Mark the entry's key as seen and queue the entry, in one step."""
+    def push(
+        self,
+        entry: Entry,
+        *,
+        if_new: bool = False,
+        max_age: float | None = None,
+        marks: bool = True,
+    ) -> bool:
+        """Mark the entry's key as seen and queue the entry, in one step. Whether it was queued.
+
+        With `if_new`, only if `Seen.add` calls the key new. Without `marks`, it is only queued.
+        """
 
     @abstractmethod
     def head(self, lane: str) -> bytes | None:
@@ -70,8 +90,27 @@ class Frontier(ABC):
         """Put an entry, taken or not, into a lane."""
 
     @abstractmethod
+    def move_lane(self, source: str, target: str, limit: int | None = None) -> bool:
+        """Put the entries that wait in one lane into another. They keep their orders.
+
+        A store in which that is slow may stop at `limit`. Returns whether none is left to move.
+        """
+
+    @abstractmethod
+    def drop_lane(self, lane: str) -> None:
+        """Delete the entries that wait in a lane. Their keys stay seen."""
+
+    @abstractmethod
+    def sample(self, lane: str) -> Entry | None:
+        """Any one of the entries that `scan` gives, each as likely. It goes on waiting."""
+
+    @abstractmethod
     def lanes(self, prefix: str = "") -> dict[str, int]:
         """How many entries wait in each lane that has any."""
+
+    @abstractmethod
+    def waiting(self, prefix: str = "") -> int:
+        """The sum of `lanes`, which is quick however many lanes there are."""
 
     @abstractmethod
     def scan(self, lane: str) -> Iterator[Entry]:
@@ -84,12 +123,49 @@ class Frontier(ABC):
         """No other worker has anything in hand, and the last `lanes` is still true."""
         return True
 
+    def move_sample(self, source: str, target: str) -> None:
+        if entry := self.sample(source):
+            self.move(entry, target)
+
+    # The rest lets a crawl go on while a store that is far away answers. A local one needs none.
+
+    def offer(
+        self, entry: Entry, then: Callable[[bool], object], max_age: float | None = None
+    ) -> None:
+        """Push the entry if its key is new, and tell `then` whether it was, now or later."""
+        then(self.push(entry, if_new=True, max_age=max_age))
+
+    def lanes_soon(self, prefixes: list[str], then: Callable[[dict[str, int]], object]) -> None:
+        """Tell `then` now or later of the lanes with those prefixes, or of all of their kind."""
+        then(self.lanes(prefixes[0][0]))
+
+    def is_at_hand(self, lane: str) -> bool:
+        """Whether `take` can answer now. If not, the listener hears when it can."""
+        return True
+
+    def listen(self, listener: Callable[[set[str], set[str]], None]) -> None:
+        """It is told the lanes that have come to hand, and those whose `head` has changed."""
+        return
+
+    def poll(self) -> None:
+        """Begin a look at what other workers have queued."""
+        return
+
+    @property
+    def is_moving(self) -> bool:
+        """Whether a `move_lane`, `move_sample` or `lanes_soon` is still under way."""
+        return False
+
+    def stop_leasing(self) -> None:
+        """Give back what was leased ahead."""
+        return
+
 
 class Journal(ABC):
     """What was learned about each site, as a numbered list of entries."""
 
     @abstractmethod
-    def exchange(self, topic: str, after: int, entry: bytes | None) -> list[tuple[int, bytes]]:
+    def exchange(self, topic: str, after: int, entry: bytes | None) -> Rows:
         """Append the entry, if any; return all that are numbered above `after`, that one too."""
 
     @abstractmethod
@@ -98,8 +174,29 @@ class Journal(ABC):
     @abstractmethod
     def topics(self) -> list[str]: ...
 
+    def exchange_soon(
+        self, topic: str, after: int, entry: bytes | None, then: Callable[[Rows | None], object]
+    ) -> None:
+        """As `exchange`, but the result goes to `then`, now or later. None: the store is down."""
+        then(self.exchange(topic, after, entry))
 
-class Board(ABC):
+    def is_worth_waiting_for(self, topic: str) -> bool:
+        """False if a store that is far away has not been heard to hold the topic."""
+        return True
+
+    def wait(self) -> None:
+        """Block until every `exchange_soon` has been answered."""
+        return
+
+    def hold_finishes(self, when_synced: Callable[[Callable[[], object]], None]) -> None:
+        """A request is not to be finished before `when_synced` calls back.
+
+        A local store needs no such order, as one commit covers both.
+        """
+        return
+
+
+class Control(ABC):
     """What workers and operators tell each other: quotas, rates, bans, lists and tallies."""
 
     @abstractmethod
@@ -114,6 +211,10 @@ class Board(ABC):
         self, account: str, token: bytes, limit: int, ttl: float | None = None
     ) -> int | None:
         """The new total, or None if the account is full. A token is only ever charged once."""
+
+    @abstractmethod
+    def refund(self, account: str, token: bytes) -> None:
+        """Take a token's charge back, if it was charged."""
 
     @abstractmethod
     def charged(self, account: str) -> int: ...
@@ -135,33 +236,56 @@ class Board(ABC):
         """Add to each name's count, and return the totals of those names."""
 
     @abstractmethod
+    def tallied(self, table: str, names: Sequence[str]) -> dict[str, int]:
+        """The count of each name, which is 0 if it has none."""
+
+    @abstractmethod
     def top(self, table: str, size: int) -> dict[str, int]: ...
 
     @abstractmethod
     def drop_tally(self, table: str) -> None: ...
 
 
-class Store:
+class Store(ABC):
     """One job's state."""
 
     seen: Seen
     frontier: Frontier
-    board: Board
+    control: Control
     journal: Journal | None = None
     shape: Mapping[str, Any] = {}
     name = "memory"  # safe to log
+    job = ""  # which of those in a Redis
     is_durable = False
     is_shared = False
 
+    def __init__(self) -> None:
+        self.background = Background()
+
+    def ask_seen(self, key: bytes, then: Callable[[bool], object]) -> None:
+        """Tell `then` whether the key is seen, now or later."""
+        then(key in self.seen)
+
     def commit(self) -> None:
         """Make all that was done so far survive a crash."""
+        return
 
     def close(self) -> None:
         """What was not committed is given up."""
+        return
+
+    def shrink(self) -> None:
+        """Give back the room of what was deleted, if that takes asking. It may be slow."""
+        return
 
     def size(self) -> int | None:
         """Bytes in use."""
         return None
 
+    @abstractmethod
+    def clear_requests(self) -> None:
+        """Forget every seen key and every lane. What was learned and the control stay."""
+
     def empty(self) -> None:
         """Forget all that the job has seen, queued and learned, and stay open."""
+        return

@@ -16,6 +16,8 @@ def layer(capacity: int, error_rate: float, number: int) -> tuple[int, float]:
 
 
 class BloomSeen(Seen):
+    """It begins a larger filter whenever the last one is full. Its keys never expire."""
+
     def __init__(self, capacity: int, error_rate: float, saved: Iterable[bytes] = ()) -> None:
         self._first = capacity, error_rate
         self._layers = [BloomFilter.fromfile(io.BytesIO(blob)) for blob in saved]
@@ -38,6 +40,9 @@ class BloomSeen(Seen):
     @property
     def has_grown(self) -> bool:
         return len(self._layers) > 1
+
+    def clear(self) -> None:
+        self._layers = []
 
     def dump(self) -> list[bytes]:
         blobs = []

@@ -4,37 +4,58 @@ from __future__ import annotations
 
 import json
 import time
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-RELEASED = "r"  # back from the parked, and judged again
-PROBE = "p"  # back from the parked, and fetched whatever the evidence says
-WALLED, WALLED_FOR_GOOD = 1, 2
+# A queued lane's flag says where its requests came back from.
+RELEASED = "r"  # from the parked, to be judged again
+SAMPLED = "p"  # from the parked, to be fetched whatever the evidence says
+RETRIED = "t"  # from the failed, with their retries renewed
+ROUND_SAMPLE = "s"  # from those that a round had left unfetched, as its sample
+DUE_NOW = "d"  # from those, as many of their shape have changed
+OWED = "o"  # from those, as a reason has turned up
 PRIORITY_BYTES = 8
 _HALF = 1 << 63
+_LANES = 50_000  # names that are kept ready
 
 
 class Lane(NamedTuple):
+    """A part of the queue whose requests wait for the same thing."""
+
     kind: str
-    host: str
-    slot: str = ""  # Scrapy's download slot, where it is not the host
+    host: str  # of a parked lane, with its port
+    slot: str = ""  # a download slot that is not the host; a parked kind; the cause of a failure
     flag: str = ""
 
     def __str__(self) -> str:
-        host, slot = (quote(name, ":", errors="replace") for name in (self.host, self.slot))
-        return f"{self.kind} {host} {slot} {self.flag}"
+        return _name_of(self)
 
     @classmethod
     def parse(cls, name: str) -> Lane:
-        return cls(*map(unquote, name.split(" ")))
+        return _lane_named(name)
+
+
+@lru_cache(maxsize=_LANES)
+def _name_of(lane: Lane) -> str:
+    host, slot = (quote(name, ":", errors="replace") for name in (lane.host, lane.slot))
+    return f"{lane.kind} {host} {slot} {lane.flag}"
+
+
+@lru_cache(maxsize=_LANES)
+def _lane_named(name: str) -> Lane:
+    return Lane(*map(unquote, name.split(" ")))
 
 
 class Label(NamedTuple):
+    """What is needed to judge a stored request without loading it."""
+
     url: str
     parent: str | None = None
     callback: str = ""
     slot: str = ""
-    wall: int = 0  # `WALLED` or `WALLED_FOR_GOOD`, if a login, challenge or 503 page came back
+    wall: int = 0  # not 0 if a login, challenge or 503 page came back
+    place: str = ""
 
     def __str__(self) -> str:
         return json.dumps(self, separators=(",", ":"))
@@ -54,6 +75,4 @@ class Orders:
         self._last = max(time.time_ns(), self._last + 1)
         level = min(max(_HALF - int(priority), 0), 2 * _HALF - 1)
         moment = self._last if fifo else _HALF - self._last
-        return (
-            level.to_bytes(PRIORITY_BYTES, "big") + bytes([rank]) + moment.to_bytes(8, "big") + key
-        )
+        return (level << 72 | rank << 64 | moment).to_bytes(PRIORITY_BYTES + 9, "big") + key

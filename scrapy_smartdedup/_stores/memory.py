@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import heapq
+import random
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 from .._packed import PackedTable
 from .._urls.keys import KEY_BYTES
 from .base import Entry, Frontier, Seen, Store
-from .sqlite_board import SqliteBoard
+from .sqlite.control import SqliteControl
+
+if TYPE_CHECKING:
+    from .bloom import BloomSeen
 
 
 class MemorySeen(Seen):
+    """Exact, at about nine bytes for each key."""
+
     def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         self._keys = PackedTable(KEY_BYTES)
         self._added: dict[bytes, float] = {}  # only of keys that can expire
 
@@ -33,14 +43,26 @@ class MemorySeen(Seen):
 
 
 class MemoryFrontier(Frontier):
+    """A dict and a heap for each lane. A payload may be any object."""
+
     def __init__(self, seen: Seen) -> None:
         self._seen = seen
-        self._lanes: dict[str, dict[bytes, Entry]] = {}
+        self.clear()
+
+    def clear(self) -> None:
+        self._lanes: dict[str, dict[bytes, Entry]] = {}  # an entry's own `lane` may be out of date
         self._heaps: dict[str, list[bytes]] = {}  # may still name entries that were moved away
         self._leased: dict[bytes, Entry] = {}
 
-    def push(self, entry: Entry, *, if_new: bool = False, max_age: float | None = None) -> bool:
-        if not self._seen.add(entry.key, max_age) and if_new:
+    def push(
+        self,
+        entry: Entry,
+        *,
+        if_new: bool = False,
+        max_age: float | None = None,
+        marks: bool = True,
+    ) -> bool:
+        if marks and not self._seen.add(entry.key, max_age) and if_new:
             return False
         self._insert(entry)
         return True
@@ -63,7 +85,7 @@ class MemoryFrontier(Frontier):
 
     def take(self, lane: str) -> Entry | None:
         if entry := self._remove(lane, self.head(lane) or b""):
-            self._leased[entry.order] = entry
+            entry = self._leased[entry.order] = Entry(lane, *entry[1:])
         return entry
 
     def finish(self, entry: Entry) -> None:
@@ -73,20 +95,46 @@ class MemoryFrontier(Frontier):
         if found := self._leased.pop(entry.order, None) or self._remove(entry.lane, entry.order):
             self._insert(found._replace(lane=lane))
 
+    def move_lane(self, source: str, target: str, limit: int | None = None) -> bool:
+        if source != target and source in self._lanes:
+            self._lanes.setdefault(target, {}).update(self._lanes.pop(source))
+            self._heaps.setdefault(target, []).extend(self._heaps.pop(source))
+            heapq.heapify(self._heaps[target])
+        return True
+
+    def drop_lane(self, lane: str) -> None:
+        if self._lanes.pop(lane, None):
+            del self._heaps[lane]
+
+    def sample(self, lane: str) -> Entry | None:
+        if not (entries := self._lanes.get(lane)):
+            return None
+        entry = next(islice(entries.values(), random.randrange(len(entries)), None))
+        return Entry(lane, *entry[1:])
+
     def lanes(self, prefix: str = "") -> dict[str, int]:
         return {lane: len(some) for lane, some in self._lanes.items() if lane.startswith(prefix)}
 
+    def waiting(self, prefix: str = "") -> int:
+        return sum(self.lanes(prefix).values())
+
     def scan(self, lane: str) -> Iterator[Entry]:
-        return iter(sorted(self._lanes.get(lane, {}).values(), key=lambda entry: entry.order))
+        entries = sorted(self._lanes.get(lane, {}).values(), key=lambda entry: entry.order)
+        return (Entry(lane, *entry[1:]) for entry in entries)
 
     def leased(self) -> int:
         return len(self._leased)
 
 
 class MemoryStore(Store):
-    board: SqliteBoard
+    """The store of a crawl with neither `JOBDIR` nor Redis. It has no journal."""
+
+    seen: MemorySeen | BloomSeen
+    frontier: MemoryFrontier
+    control: SqliteControl
 
     def __init__(self, shape: Mapping[str, Any]) -> None:
+        super().__init__()
         self.shape = shape
         if shape.get("seen") == "bloom":
             from .bloom import BloomSeen
@@ -95,7 +143,11 @@ class MemoryStore(Store):
         else:
             self.seen = MemorySeen()
         self.frontier = MemoryFrontier(self.seen)
-        self.board = SqliteBoard(None)
+        self.control = SqliteControl(None)
+
+    def clear_requests(self) -> None:
+        self.seen.clear()
+        self.frontier.clear()
 
     def close(self) -> None:
-        self.board.close()
+        self.control.close()

@@ -11,21 +11,33 @@ from .._settings import values
 from .._settings.config import PREFIX, Config
 from .._textfiles import read_lines, unquoted
 from .._urls.canonical import Url
+from .._urls.matchers import UrlMatcher
+
+# A `#` after a space starts a comment, unless both stand in a class such as `[^ #]`.
+_BEFORE_COMMENT = re.compile(r"(?:\\.|\[[^\]]*\]|\S|\s+(?![\s#]))*")
+_AS_IN_A_LIST = re.compile(r"""r?(".*"|'.*'),?""")
 
 
-def read_deny_file(path: str) -> list[re.Pattern[str]]:
+def read_deny_file(path: str) -> list[UrlMatcher]:
     patterns = []
     try:
         for number, line in read_lines(path):
             try:
-                if not line.isprintable() or not unquoted(line):
-                    raise ValueError("one regular expression in printable text")
-                patterns.append(values.regex(unquoted(line)))
+                patterns.append(values.regex(_entry(line)))
             except ValueError as error:
                 raise SettingError(f"{path}, line {number}, must be {error}") from None
     except SettingError as error:
         raise SettingError(f"{PREFIX}DENY_FILE: {error}") from None
     return patterns
+
+
+def _entry(line: str) -> str:
+    """The line without its comment and quotes."""
+    text = found[0] if (found := _BEFORE_COMMENT.match(line)) else line
+    text = unquoted(listed[1] if (listed := _AS_IN_A_LIST.fullmatch(text)) else text)
+    if not text or not text.isprintable():
+        raise ValueError("one regular expression or short pattern in printable text")
+    return text
 
 
 class Lists:
@@ -37,8 +49,8 @@ class Lists:
     def steer(self, allow: Iterable[str], deny: Iterable[str]) -> bool:
         """Whether the lists have changed."""
         before = self.allow, self.deny
-        self.allow = (*self._fixed[0], *map(re.compile, sorted(allow)))
-        self.deny = (*self._fixed[1], *map(re.compile, sorted(deny)))
+        self.allow = (*self._fixed[0], *values.allow_list(sorted(allow)))
+        self.deny = (*self._fixed[1], *values.regexes(sorted(deny)))
         return before != (self.allow, self.deny)
 
     def allows(self, raw: str) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from .._bounded import Bounded
 from .._decision import DROP, Decision
+from .._limits.names import registrable_domain
 from .._packed import PackedTable
-from .._sites.names import registrable_domain
 from .._urls.keys import KEY_BYTES, key_of
 
 

@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from .escapes import ascii_host, spell_name, spell_path
+
 # A trailing * stands for any ending. Names that some sites use for content (ref, source) stay out.
 TRACKING_PARAMS = tuple(
     """utm_* fbclid gclid gclsrc gbraid wbraid gad_source dclid msclkid yclid twclid ttclid igshid
@@ -16,7 +18,7 @@ SESSION_PARAMS = tuple(
     """jsessionid phpsessid aspsessionid* cfid cftoken oscsid zenid sid sessid sessionid
     session_id""".split()
 )
-# These also name stories, shops and conference talks: they go only with a value like a token.
+# These also name stories, shops and conference talks: at most, they go with a value like a token.
 _AMBIGUOUS = frozenset({"sid", "sessid", "sessionid", "session_id", "cfid"})
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[0-9A-Za-z]{24,128}")
 _COOKIELESS = re.compile(r"/\((?:[ASF]\([\w-]{20,}\))+\)(?=/|$)")
@@ -24,7 +26,7 @@ _PATH_PARAMETER = re.compile(r";([\w.-]+)=([^;/]*)")
 
 
 def _any_of(names: tuple[str, ...]) -> re.Pattern[str]:
-    choices = (re.escape(name).replace(r"\*", ".*") for name in names)
+    choices = (re.escape(spell_name(name)).replace(r"\*", ".*") for name in names)
     return re.compile("|".join(choices) or "(?!)", re.IGNORECASE)
 
 
@@ -35,10 +37,13 @@ class Aliases:
     mirrors: Mapping[str, str] = field(default_factory=dict)  # host or origin: the one it copies
     default_documents: tuple[str, ...] = ()
     fragment_routes: bool = False
+    guesses_sessions: bool = True  # off where the learner can prove whether such a name is idle
 
     def __post_init__(self) -> None:
         self._is_tracking = _any_of(self.tracking).fullmatch
         self._is_session = _any_of(self.sessions).fullmatch
+        self.mirrors = {ascii_host(copy): ascii_host(main) for copy, main in self.mirrors.items()}
+        self.default_documents = tuple(map(spell_path, self.default_documents))
 
     def may_be_noise(self, name: str) -> bool:
         return bool(self._is_tracking(name) or self._is_session(name))
@@ -49,7 +54,9 @@ class Aliases:
     def _names_session(self, name: str, value: str) -> bool:
         if not self._is_session(name):
             return False
-        return name.lower() not in _AMBIGUOUS or bool(_TOKEN.fullmatch(value))
+        if name.lower() not in _AMBIGUOUS:
+            return True
+        return self.guesses_sessions and bool(_TOKEN.fullmatch(value))
 
     def plain_path(self, path: str) -> str:
         if self.sessions and ";" in path:

@@ -7,11 +7,9 @@ from operator import itemgetter
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from w3lib.url import safe_url_string
-
 from .._bounded import Bounded
 from .aliases import Aliases
-from .escapes import spell_name, spell_path, spell_value
+from .escapes import ascii_host, spell_name, spell_path, spell_value
 
 Pairs = list[tuple[str, str]]
 
@@ -22,11 +20,15 @@ _AUTHORITY = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[^\x00-\x20:/\\<>\[\]^|\"]+)(?::([
 _ESCAPE = "%(?:[89A-F][0-9A-F]|20)"
 _PLAIN = "A-Za-z0-9_.~/:@,=+-"  # spelled out, as a class with \\w in it matches more slowly
 # Most URLs need no respelling, and one match says so.
-_ALREADY_PLAIN = re.compile(
+_PLAIN_START = (
     r"(https?://([a-z0-9.-]*[a-z0-9])(?::(?!80/|443/)[1-9][0-9]{1,3}|:[1-5][0-9]{4})?)"
     rf"(/[{_PLAIN}]*(?:{_ESCAPE}[{_PLAIN}]*)*)"
-    rf"(?:\?([&{_PLAIN}]*(?:%[89A-F][0-9A-F][&{_PLAIN}]*)*))?",
 )
+_ALREADY_PLAIN = re.compile(
+    rf"{_PLAIN_START}(?:\?([&{_PLAIN}]*(?:%[89A-F][0-9A-F][&{_PLAIN}]*)*))?"
+)
+# The origin, host and path of such a URL, and the `?` after them: the query may need respelling.
+plain_start = re.compile(rf"{_PLAIN_START}(?:\?|\Z)").match
 _name = itemgetter(0)
 _new = tuple.__new__  # twice as quick as a named tuple's own
 
@@ -114,7 +116,7 @@ def _netloc(scheme: str, authority: str) -> str:
         host = decoded
     if not host.isascii():
         try:
-            host = safe_url_string(f"http://{host}/")[7:-1]
+            host = ascii_host(host)
         except ValueError:
             return ""
     host = host.removesuffix(".")

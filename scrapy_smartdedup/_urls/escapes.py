@@ -1,9 +1,11 @@
-"""One spelling for each percent escape. Stored keys rest on this, so it follows no dependency."""
+"""One spelling for each escape. Stored keys rest on this, so percent escapes follow no library."""
 
 from __future__ import annotations
 
 import re
 import string
+
+from w3lib.url import safe_url_string
 
 _UNRESERVED = string.ascii_letters + string.digits + "-._~"
 
@@ -36,6 +38,14 @@ def to_bytes(text: str) -> bytes:
 
 spell_path = _Spelling(_UNRESERVED, "/:@!$&'()*+,;=")
 _spell_query = _Spelling(_UNRESERVED + "/:@!$'()*,?", "+;=")
+
+
+def ascii_host(typed: str) -> str:
+    """A host, perhaps with a scheme or a port, as Scrapy spells it. May raise `ValueError`."""
+    if typed.isascii():
+        return typed.lower()
+    scheme, mark, host = typed.lower().rpartition("://")
+    return scheme + mark + safe_url_string(f"http://{host}/")[7:-1]
 
 
 def spell_name(name: str) -> str:

@@ -106,10 +106,12 @@ class Crawls(ExitStack):
         super().__init__()
         self._folder = Path(folder)
         self._count = 0
+        self.defaults = {}
 
     def start(self, start, spider="Follow", arguments=None, **settings):
         """A setting may be named in lower case, without its prefix: `mode="simple"`."""
         named = {k if k.isupper() else f"SMART_DEDUP_{k.upper()}": v for k, v in settings.items()}
+        named = self.defaults | named
         self._count += 1
         arguments = {
             "start_urls": [start] if isinstance(start, str) else start,

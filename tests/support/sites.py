@@ -132,6 +132,7 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(data)
 
     do_POST = do_GET
+    do_HEAD = do_GET  # the client drops the body with the connection
 
     def log_message(self, *_):
         pass

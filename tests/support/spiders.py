@@ -25,7 +25,7 @@ class Follow(Spider):
     """Follows every link, and yields an item for every page."""
 
     name = "follow"
-    filtered_start = False
+    filtered_start = True
     request_options = {}
 
     async def start(self):

@@ -1,0 +1,107 @@
+"""Questions that the crawl puts to a site: what is noise, and does a folder make pages up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from .._bounded import Bounded
+from .._urls.canonical import Url
+from .kinds import Case, place_of
+from .ledger import Ledger, facts_of
+from .links import NEXT, Link
+from .mazes import Mazes, Test
+from .noise import Noise, Texts, sort_of
+from .novelty import Reading, clauses_of
+from .page import Page
+from .verdicts import is_copy
+
+FIRST_REPEAT = 4  # pages before one is fetched twice; then again at each doubling
+_MAX_OWN = 200  # clauses kept of a page that is to be repeated
+_MAX_ASKED = 32  # under way; some are never answered
+
+_Reader = Callable[[Url, int, Page], None]
+
+
+class Experiments:
+    __slots__ = ("_asked", "_frame", "_ledger", "_mazes", "_noise", "_oldest", "due")
+
+    def __init__(self, ledger: Ledger, noise: Noise, mazes: Mazes) -> None:
+        self._ledger, self._noise, self._mazes = ledger, noise, mazes
+        self._frame: Texts = {}
+        self._oldest: tuple[Url, _Reader] | None = None
+        self._asked: Bounded[str, _Reader] = Bounded(_MAX_ASKED)
+        self.due: list[Link] = []  # each with a fetched page as its parent
+
+    def plan(
+        self, link: Link, case: Case, url: Url, page: Page, reading: Reading, *, has_paid: bool
+    ) -> None:
+        """`url` is where the link's redirects ended."""
+        ledger, at = self._ledger, case.position
+        self._frame = self._frame or page.texts
+        pages = ledger.record("pages").tried
+        if link.parent:
+            self._mazes.entered(url, link.parent)
+        # A GET may act on the site, as `?add-to-cart=` does. Such a link has a query and no
+        # text of its own, or shows its page again.
+        is_named = case.promise and (reading.has_text or case.promise != "title")
+        if (url.pairs and not (is_named or at.role == NEXT)) or is_copy(case, reading):
+            return
+        # A second GET may void the token in a form. If many pages have one, any GET would.
+        if page.has_form and ledger.record("forms").tried < FIRST_REPEAT:
+            ledger.count("forms", tried=1)
+        elif has_paid:
+            self._repeat(url, page, reading, pages)
+        is_series = at.role == NEXT and bool(at.shape)
+        leads_on = place_of(at.parent_kind) == at.place and (is_series or has_paid or case.promise)
+        if link.parent and leads_on and page.links_in(at.place):
+            self._make_up(
+                self._mazes.suspect(url, link.parent, at.place, is_series=is_series, pages=pages)
+            )
+
+    def _repeat(self, url: Url, page: Page, reading: Reading, pages: int) -> None:
+        """The oldest page shows what changes slowly, and a new one shows another sort of page."""
+        repeats = self._ledger.record("repeats").tried
+        is_due = pages >= FIRST_REPEAT << repeats
+        if is_due or not self._oldest:
+            reader = partial(self._compare, page.texts, reading.unseen[:_MAX_OWN])
+            self._oldest = self._oldest or (url, reader)
+        if is_due:
+            self._ledger.count("repeats", tried=1)
+            if repeats % 2 == 0:
+                self._ask(url, url, reader)
+            if repeats:
+                self._ask(self._oldest[0], url, self._oldest[1])
+
+    def _ask(self, url: Url, model: Url, reader: _Reader) -> None:
+        if url.text not in self._asked:
+            self._asked.put(url.text, reader)
+            self.due.append(Link(url, model))
+
+    def answered(self, url: Url, status: int, page: Page | None) -> None:
+        reader = self._asked.pop(url.text, None)
+        if reader and page is not None:
+            reader(url, status, page)
+
+    def _compare(self, first: Texts, new: list[bytes], url: Url, status: int, page: Page) -> None:
+        """`new` has the clauses that the first answer brought."""
+        if status >= 300:
+            return
+        shown_by = map(self._ledger.facts.get, facts_of(new))
+        own = {one for one, pages in zip(new, shown_by, strict=True) if (pages or 0) < FIRST_REPEAT}
+        kept = own.intersection(clauses_of(page.texts))
+        if 2 * sum(map(len, kept)) >= sum(map(len, own)):
+            self._noise.compare(first, page.texts, sort_of(url), own)
+        else:  # either that was noise or this is a wall, and a third answer tells which
+            self._ask(url, url, partial(self._compare, page.texts, []))
+
+    def _make_up(self, test: Test | None) -> None:
+        if test:
+            self._ask(self._mazes.address(test), test.model, partial(self._read_made_up, test))
+
+    def _read_made_up(self, test: Test, url: Url, status: int, page: Page) -> None:
+        self._make_up(
+            self._mazes.answer(
+                test, url, status, page, self._noise.without(page.texts), self._frame
+            )
+        )

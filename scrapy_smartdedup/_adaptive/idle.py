@@ -1,0 +1,130 @@
+"""Parts of a URL that the site has proved to ignore, such as tokens and tracking marks."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+from zlib import crc32
+
+from .._bounded import Bounded
+from .._urls.canonical import Url
+from .ledger import Ledger, fact
+from .links import LIST
+from .page import Anchor
+from .parts import value_of, without_part
+
+PROOFS = 6  # different pages, each reached under a different value, and equal under another
+REFUTED = 3  # pairs that differed, after which a name is let be
+_MAX_NAMES = 32
+_DOUBTED, _CLEARED = 1, 2
+
+
+def _short(value: str) -> str:
+    return f"{crc32(value.encode(errors='replace')):x}"
+
+
+def _differing(one: Url, other: Url) -> list[str]:
+    if one.path == other.path:
+        return [name for name, _ in set(one.pairs) ^ set(other.pairs) if name and name[0] != "/"]
+    names = [
+        f"/{name}/" for name in max(one.path, other.path, key=len).split("/")[1:-1][-3:] if name
+    ]
+    return [
+        n
+        for n in names
+        if without_part(one, n).path.rstrip("/") == without_part(other, n).path.rstrip("/")
+    ]
+
+
+class IdleParts:
+    """Only a page that paid is a witness. A part that leads to dry pages alone is a view's, which
+    can be parked and audited; a merged URL is gone.
+    """
+
+    __slots__ = ("_ledger", "_witnesses")
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        # The value and the digest of a page, by a name and the page's URL without it.
+        self._witnesses: Bounded[tuple[str, str], tuple[str, bytes]] = Bounded(1000)
+
+    def identity(self, url: Url) -> Url:
+        if (bare := self.bare(url)) is url:
+            return url
+        is_doubted = self._ledger.facts.get(fact("doubt " + bare.text)) == _DOUBTED
+        return url if is_doubted else bare
+
+    def suspect(self, names: Iterable[str], *, is_hint: bool = False) -> bool:
+        """Whether any of them is a new suspect."""
+        known = self._ledger.notes.get("parts", {})
+        new = sorted(set(filter(None, names)) - set(known))[: _MAX_NAMES - len(known)]
+        if new:
+            proof = {"equal": {}, "unequal": 0, "hint": is_hint}
+            self._ledger.note("parts", {**known, **dict.fromkeys(new, proof)})
+        return bool(new)
+
+    def twins(self, url: Url, earlier: Url) -> bool:
+        """Two URLs gave one page. Whether that casts suspicion on a new name."""
+        return url.origin == earlier.origin and self.suspect(_differing(url, earlier))
+
+    def forget_witnesses(self) -> None:
+        self._witnesses.clear()
+
+    def _open(self, url: Url) -> Iterator[tuple[tuple[str, str], str | None, dict[str, Any]]]:
+        for name, proof in self._ledger.notes.get("parts", {}).items():
+            if proof["unequal"] < REFUTED:
+                yield (name, self.bare(without_part(url, name)).text), value_of(url, name), proof
+
+    def would_prove(self, url: Url) -> bool:
+        """Whether its page, beside one that is known, would help to prove or refute."""
+        idle = self._ledger.notes.get("idle", ())
+        for key, value, proof in self._open(url) if self._witnesses else ():
+            known = self._witnesses.get(key)
+            if known and known[0] != value and key[0] not in idle:
+                return bool(proof["hint"] or _short(known[0]) not in proof["equal"].values())
+        return False
+
+    def observe(self, url: Url, digest: bytes, *, has_paid: bool) -> bool:
+        """Whether this page has proved a part idle."""
+        idle = self._ledger.notes.get("idle")
+        for key, value, _ in list(self._open(url)):
+            known = self._witnesses.get(key)
+            if known and known[0] != value:
+                del self._witnesses[key]
+                self._weigh(*key, known[0], digest if digest == known[1] else None)
+            elif value is not None and (has_paid or key[0] in (idle or ())):
+                self._witnesses.put(key, (value, digest))
+        return bool(idle != self._ledger.notes.get("idle"))
+
+    def bare(self, url: Url) -> Url:
+        for name in self._ledger.notes.get("idle", ()):
+            url = without_part(url, name)
+        return url
+
+    def _weigh(self, name: str, bare: str, value: str, digest: bytes | None) -> None:
+        notes = self._ledger.notes
+        proof, idle = dict(notes["parts"][name]), set(notes.get("idle", ()))
+        if name in idle:  # a doubt is settled, for this one page
+            self._ledger.facts.put(fact("doubt " + bare), _CLEARED if digest else _DOUBTED)
+            return
+        if digest:
+            proof["equal"] = {**proof["equal"], digest.hex(): _short(value)}
+        else:
+            proof["unequal"] += 1
+        equal = len(proof["equal"] if proof["hint"] else set(proof["equal"].values()))
+        if equal >= PROOFS * (1 + proof["unequal"]):
+            self._ledger.note("idle", sorted(idle | {name}))
+        if len(proof["equal"]) <= PROOFS * REFUTED * 2:
+            self._ledger.note("parts", {**notes["parts"], name: proof})
+
+    def doubt(self, page: Url, links: Callable[[], Iterable[tuple[Url, Anchor]]]) -> None:
+        """A name may be idle on most pages and an id on one. A list whose links
+        differ in nothing else is not merged until two of them have come back equal.
+        """
+        if "idle" in self._ledger.notes:
+            rows = [(self.bare(url).text, anchor.place) for url, anchor in links()]
+            lists = Counter(row for row in rows if row[0] != self.bare(page).text)
+            self._ledger.facts.add(
+                [fact("doubt " + text) for (text, _), n in lists.items() if n >= LIST]
+            )

@@ -1,0 +1,38 @@
+"""The URL pattern that covers the members of a kind, in the syntax of the rule file."""
+
+from __future__ import annotations
+
+from .._urls.canonical import Url
+from .._urls.masks import masked
+
+_MAX_PARTS = 12
+
+
+def pattern_of(url: Url) -> str:
+    segments = url.path.split("/")
+    path = "/".join(map(masked, segments[:_MAX_PARTS])) + "/**" * (len(segments) > _MAX_PARTS)
+    pairs = {name[:60]: _value(value) for name, value in url.pairs[:_MAX_PARTS]}
+    return _joined(path or "/", pairs, is_open=len(url.pairs) > _MAX_PARTS)
+
+
+def _value(value: str) -> str:
+    return "*" if len(value) > 60 else masked(value)
+
+
+def _joined(path: str, pairs: dict[str, str], *, is_open: bool) -> str:
+    query = [f"{name}={value}" for name, value in pairs.items()] + ["**"] * is_open
+    return f"{path}?{'&'.join(query)}" if query else path
+
+
+def widened(pattern: str, other: str) -> str:
+    """A pattern that covers both, as nearly as the syntax allows."""
+    (path, _, query), (other_path, _, other_query) = pattern.partition("?"), other.partition("?")
+    ours, theirs = path.split("/"), other_path.split("/")
+    segments = [a if a == b else "*" for a, b in zip(ours, theirs, strict=False)]
+    if len(ours) != len(theirs) or "**" in ours + theirs:
+        segments = [*segments[: max([*segments[:-1], "*"].index("*"), 1)], "**"]
+    mine, yours = (
+        dict(p.partition("=")[::2] for p in q.split("&") if p) for q in (query, other_query)
+    )
+    pairs = {n: v if v == yours[n] else "*" for n, v in mine.items() if n in yours and n != "**"}
+    return _joined("/".join(segments), pairs, is_open=len(pairs) < max(len(mine), len(yours)))

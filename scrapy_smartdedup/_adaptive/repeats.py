@@ -1,0 +1,64 @@
+"""Know a page whose content an earlier page of its site had."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._bounded import Bounded
+from .._urls.canonical import Url
+from .links import LIST
+from .noise import Noise, Texts, digest_of, figures_as_marks, sort_of, without
+from .page import Page
+
+MAX_PAGES = 20_000
+
+
+class Repeats:
+    __slots__ = ("_first_with", "_noise", "_version", "first")
+
+    def __init__(self, noise: Noise) -> None:
+        self._noise, self._version = noise, 0
+        self._first_with: Bounded[bytes, tuple[str, int]] = Bounded(MAX_PAGES)  # URL and links
+        self.first: tuple[Url, Texts] | None = None  # the first page that this process saw
+
+    def __len__(self) -> int:
+        return len(self._first_with)
+
+    def latest(self, count: int) -> Iterator[tuple[str, bytes]]:
+        return ((url, digest) for digest, (url, _) in list(self._first_with.items())[-count:])
+
+    def is_outdated(self) -> bool:
+        """Whether more noise is known than when the digests were taken. They are then dropped."""
+        if self._version == self._noise.version:
+            return False
+        self._version = self._noise.version
+        self._first_with.clear()
+        if self.first:
+            url, texts = self.first
+            self._first_with.put(digest_of(self._noise.without(texts)), (url.text, 0))
+        return True
+
+    def earlier(
+        self, url: Url, page: Page, digest: bytes, *, guess: bool
+    ) -> tuple[str | None, bool]:
+        """The first page with this text, and whether it had the same links too, where they matter.
+
+        With `guess`, no page has been fetched twice yet, so figures pass for noise.
+        """
+        # Where links share a label, as in a gallery, their targets are what the page says.
+        unlabelled = len(page.anchors) - len({anchor.label for anchor in page.anchors.values()})
+        links = hash(tuple(page.anchors)) if unlabelled >= LIST else 0
+        known = self._first_with.get(digest) or self._first_with.put(digest, (url.text, links))
+        if known[0] != url.text:
+            return known[0], known[1] == links
+        first, texts = self.first = self.first or (url, page.texts)
+        is_alike = guess and first.path != url.path and texts.keys() == page.texts.keys()
+        if is_alike and self.without_counters(url, texts) == self.without_counters(url, page.texts):
+            return first.text, not links
+        return None, False
+
+    def without_counters(self, url: Url, texts: Texts) -> Texts:
+        """A guess at the noise: the figures that the first page, of another sort, has as well."""
+        if not self.first or sort_of(self.first[0]) == sort_of(url):
+            return texts
+        return without(texts, figures_as_marks(self.first[1]))

@@ -1,0 +1,1 @@
+"""What Scrapy loads: a thin adapter to a file."""

@@ -1,0 +1,1 @@
+"""The parts of a running crawl, behind the components that Scrapy loads."""

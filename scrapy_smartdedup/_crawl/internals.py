@@ -1,0 +1,156 @@
+"""All of Scrapy that is private, or differs between its versions."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from collections.abc import Callable, Set
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Protocol
+
+from pydispatch import dispatcher
+from scrapy.extensions import feedexport
+from scrapy.extensions.feedexport import FeedExporter, FeedSlot
+from scrapy.link import Link
+from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
+from twisted.internet.defer import Deferred
+
+if TYPE_CHECKING:
+    from scrapy import Request
+    from scrapy.core.downloader import Slot
+    from scrapy.core.engine import ExecutionEngine
+    from scrapy.crawler import Crawler
+
+
+class Timer(Protocol):
+    def cancel(self) -> None: ...
+
+
+def engine_of(crawler: Crawler) -> ExecutionEngine | None:
+    try:
+        return crawler.engine
+    except RuntimeError:  # newer versions raise until the crawl has begun
+        return None
+
+
+def _slot(crawler: Crawler) -> Any:
+    engine = engine_of(crawler)
+    return engine._slot if engine else None
+
+
+def in_progress(crawler: Crawler) -> Set[Request]:
+    """A request is here until its callback's output has been handled. No signal says when."""
+    slot = _slot(crawler)
+    return slot.inprogress if slot else frozenset()
+
+
+def downloading(crawler: Crawler) -> Set[Request]:
+    engine = engine_of(crawler)
+    return engine.downloader.active if engine else frozenset()
+
+
+def download_slot(crawler: Crawler, name: str) -> Slot | None:
+    engine = engine_of(crawler)
+    return engine.downloader.slots.get(name) if engine else None
+
+
+def has_receivers(crawler: Crawler, signal: object) -> bool:
+    """Sending to nobody still costs more than the decision did."""
+    return bool(dispatcher.getReceivers(crawler.signals.sender, signal))
+
+
+def receiver_owners(crawler: Crawler, signal: object) -> list[object]:
+    """The object of each method that receives the signal, or None for a function."""
+    receivers = dispatcher.liveReceivers(dispatcher.getReceivers(crawler.signals.sender, signal))
+    return [getattr(receiver, "__self__", None) for receiver in receivers]
+
+
+def is_closing(crawler: Crawler) -> bool:
+    return bool((slot := _slot(crawler)) and slot.closing)
+
+
+def is_starting(crawler: Crawler) -> bool:
+    """Whether the spider's `start()` has more to give."""
+    return bool((engine := engine_of(crawler)) and engine._start is not None)
+
+
+def download(crawler: Crawler, request: Request) -> None:
+    """Past the scheduler and the spider. Only signals and middlewares hear how it ends."""
+    if engine := engine_of(crawler):
+        if hasattr(engine, "download_async"):
+            done = deferred_from_coro(engine.download_async(request))
+        else:
+            done = engine.download(request)
+        done.addErrback(lambda _: None)
+
+
+def set_callback(crawler: Crawler, request: Request, pattern: str) -> bool:
+    """Send the request to the callback or rule that leads a pattern, if the spider has it."""
+    spider: Any = crawler.spider
+    name = pattern[1:].partition("]")[0] if pattern.startswith("[") else "parse"
+    number = name.removeprefix("rule")
+    if number.isdecimal() and int(number) < len(getattr(spider, "_rules", ())):
+        made = spider._build_request(int(number), Link(request.url))
+        request.callback = made.callback
+        request.meta.update(made.meta)
+    elif name != "parse":
+        request.callback = getattr(spider, name, None)
+    return name == "parse" or request.callback is not None
+
+
+def wake(crawler: Crawler) -> None:
+    """Have the engine ask the scheduler again now, and not at its next heartbeat in 5 seconds."""
+    if (slot := _slot(crawler)) and not slot.closing:
+        slot.nextcall.schedule()
+
+
+def call_later(seconds: float, function: Callable[..., object], *args: Any) -> Timer:
+    try:
+        from scrapy.utils.asyncio import call_later
+    except ImportError:  # Scrapy 2.13 always has a reactor
+        reactor: Any = import_module("twisted.internet.reactor")
+        timer: Timer = reactor.callLater(seconds, function, *args)
+        return timer
+    return call_later(seconds, function, *args)
+
+
+def thread_caller() -> Callable[[Callable[[], None]], object]:
+    """With this, other threads have a function called on the present one."""
+    if "twisted.internet.reactor" in sys.modules:
+        reactor: Any = import_module("twisted.internet.reactor")
+        return lambda function: reactor.callFromThread(function)
+    return asyncio.get_running_loop().call_soon_threadsafe
+
+
+async def sleep(seconds: float) -> None:
+    done: Deferred[None] = Deferred()
+    call_later(seconds, done.callback, None)
+    await maybe_deferred_to_future(done)
+
+
+def close_spider(crawler: Crawler, reason: str) -> None:
+    def close() -> None:
+        engine = engine_of(crawler)
+        if engine and engine.spider:
+            if hasattr(engine, "close_spider_async"):
+                deferred_from_coro(engine.close_spider_async(reason=reason))
+            else:
+                engine.close_spider(engine.spider, reason)
+
+    if engine_of(crawler):
+        call_later(0, close)
+
+
+def next_batch(exporter: FeedExporter, slot: FeedSlot) -> FeedSlot:
+    """The slot that Scrapy would write to once this one is full."""
+    options, template = exporter.feeds[slot.uri_template], slot.uri_template
+    params = exporter._get_uri_params(slot.spider, options["uri_params"], slot)
+    fill = getattr(feedexport, "apply_uri_params", str.__mod__)  # Scrapy 2.13 uses % alone
+    return exporter._start_new_batch(
+        slot.batch_id + 1, fill(template, params), options, slot.spider, template
+    )
+
+
+def feed_slots(exporter: FeedExporter) -> list[FeedSlot]:
+    """The list itself, whose items may be replaced."""
+    return exporter.slots

@@ -1,0 +1,72 @@
+"""What we remember about a request, as it travels in `meta` and through the stores."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+KEY = "_smart_dedup"
+VERSION = 2
+
+# Why a request is fetched, if not because the spider asked and the learner agreed.
+SAMPLE = "sample"  # drawn from the parked requests
+EXPERIMENT = "experiment"  # ours, and never shown to the spider
+REPLACEMENT = "replacement"  # a guarantee covers it, and an equal request is parked
+REFETCH = "refetch"  # its first answer was a wall
+KNOWN = "known"  # an earlier round fetched it
+UNDELIVERED = "undelivered"  # a round's own, and there is no callback that it could go to
+
+
+class Note(NamedTuple):
+    """`docs/formats.md` describes it. Fields may only be added, at the end and with a default.
+
+    It is stored as a plain sequence, so that any serializer takes it. Copies of a request share
+    it, so it is replaced and never changed.
+    """
+
+    version: int = VERSION
+    parent: str | None = None  # the page whose callback made the request
+    inherited: int = 0  # how many of `redirect_urls` the spider copied over with that page's meta
+    url: str | None = None  # as it was last scheduled; with `hops`, tells a retry from a redirect
+    hops: int = 0
+    place: str = ""  # where the link stood, in the learner's words
+    step: Sequence[Any] | None = None  # where it stands in a chain of empty pages
+    role: str = ""
+    is_retry: bool = False
+    was_filtered: bool = False  # a retry sets `dont_filter`, whatever the first try had
+    refusals: int = 0  # answers that paused the site
+    refused_at: float | None = None
+    would: Sequence[Any] | None = None  # in a dry run, the decision that was not carried out
+    visit: Sequence[Any] | None = (
+        None  # in a round, why it is fetched, and the page that it stands for
+    )
+
+
+_EMPTY = Note()
+
+
+def note_in(meta: Mapping[str, Any]) -> Note:
+    stored = meta.get(KEY)
+    if stored is None:
+        return _EMPTY
+    return _from_version_1(stored, meta) if isinstance(stored, dict) else Note(*stored)
+
+
+def amend(meta: dict[str, Any], **changes: Any) -> None:
+    meta[KEY] = tuple(note_in(meta)._replace(**changes))
+
+
+def _from_version_1(stored: Mapping[str, Any], meta: Mapping[str, Any]) -> Note:
+    url, hops = stored.get("tried") or (None, 0)
+    is_sent_again = "retry_times" in meta or "waits" in stored
+    return Note(
+        parent=stored.get("parent"),
+        inherited=stored.get("inherited", 0),
+        url=url,
+        hops=hops,
+        role=REFETCH if "wall" in stored else SAMPLE if stored.get("released") == "p" else "",
+        is_retry=is_sent_again and url is not None and hops == len(meta.get("redirect_urls", ())),
+        refusals=stored.get("waits", 0),
+        refused_at=stored.get("refused_at"),
+        would=stored.get("would"),
+    )

@@ -1,0 +1,41 @@
+"""How often pages change without any row saying so, and when that makes one due."""
+
+from __future__ import annotations
+
+import math
+
+from .history import History
+from .records import Record
+
+STALE = 0.025  # the chance of a change at which a page is due; on average it is half that
+_PRIOR = 0.2  # changes that a shape's rate counts for, beside a page's own: few pages may be busy
+
+
+def changes_per_round(visits: float, changes: float, rounds: float) -> float:
+    """Cho and Garcia-Molina's estimator, which allows for changes missed between two visits.
+
+    >>> round(changes_per_round(visits=100, changes=50, rounds=100), 2)
+    0.69
+    """
+    if not (changes and rounds):
+        return 0
+    return -math.log((visits - changes + 0.5) / (visits + 0.5)) * visits / rounds
+
+
+def note_visit(history: History, record: Record, number: int, *, has_changed: bool) -> None:
+    """For a visit that no row prompted, as only those are a fair sample."""
+    age = number - record.fetched
+    record.unlisted_changes += has_changed
+    record.watched += age
+    for name, count in (("visits", 1), ("changes", has_changed), ("rounds", age)):
+        history.count(f"{name} {record.shape}", count)
+
+
+def is_due(history: History, key: int, record: Record, number: int) -> bool:
+    counts = (history.counts[f"{name} {record.shape}"] for name in ("visits", "changes", "rounds"))
+    if not (of_shape := changes_per_round(*counts)):
+        return False
+    rate = (record.unlisted_changes + _PRIOR) / (record.watched + _PRIOR / of_shape)
+    # Each page has a threshold of its own, so that they do not all fall due in one round.
+    threshold = STALE * (0.5 + key % 1000 / 1000)
+    return 1 - math.exp(-rate * (number - record.fetched)) >= threshold

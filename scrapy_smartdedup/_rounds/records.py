@@ -1,0 +1,121 @@
+"""What is remembered of one page from round to round."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from struct import Struct
+from typing import NamedTuple
+
+MAX_ROWS = 4  # of one page: enough for a listing, a category and a sitemap
+
+# The flags of a record.
+DRY = 1  # the learner found nothing new on it
+LEADS = 2  # the spider must see it to make its requests
+REDIRECTS = 4  # `url` and `digest` are the site and the key of the page that it leads to
+NEEDS_PARENT = 8  # its request carries data, so only the spider can make it
+NOT_GET = 16
+REWRITABLE = 32  # its key follows its URL as parts prove idle
+START = 64  # the spider asks for it whatever links to it
+EXEMPT = 128  # its request bypassed the dupefilter, so a link to it is no duplicate
+NOINDEX = 256
+ASKS_PASSWORD = 512
+PASSING = 1024  # its redirect may be a login or a notice, so every round asks for it
+OF_CONTENT = DRY | NOINDEX | ASKS_PASSWORD
+
+PLACE_BITS = 13  # of a row's place; those above say how much such a row tells
+CELLS = 8  # parts of a row's digest, of two bytes each
+
+# A cause to fetch a page has a bit for each cell of its rows that has changed, or one of these.
+DOUBT = 1 << 62  # its last answer left one
+CARRIES_NEWS = 1 << 63  # its callback must run, even if the page has not changed
+
+
+class Row(NamedTuple):
+    """The text around a link."""
+
+    place: int
+    digest: int
+    round: int = 0  # when it was last seen
+
+
+@dataclass(slots=True)
+class Record:
+    """Times are numbers of rounds, and 0 is never."""
+
+    # From the links to the page.
+    linked: int = 0
+    parent: int = 0  # the key of the page that best stands for its listing
+    parent_score: int = 0
+    place: int = 0  # of its link on that page
+    owed: int = 0  # when a reason to fetch it turned up; it stands until the page is fetched
+    cause: int = 0  # of that reason
+    # From its answers.
+    revision: int = 0  # counts the changes to the fields below, so that the newest wins a merge
+    shape: int = 0
+    flags: int = 0
+    fetched: int = 0
+    fetched_at: int = 0  # seconds since 1970
+    born: int = 0  # when it was new; 0 if it has never had content
+    changed: int = 0
+    missing: int = 0  # when it was found missing, which the end of the round makes `gone`
+    gone: int = 0
+    unlisted_changes: int = 0  # those that no row announced
+    watched: int = 0  # rounds in which such a change would have been found
+    digest: bytes = b""
+    url: str = ""
+    etag: str = ""
+    last_modified: str = ""
+    rows: tuple[Row, ...] = ()
+
+    @property
+    def is_live(self) -> bool:
+        return bool(self.born) and not self.gone
+
+    @property
+    def open_cause(self) -> int:
+        return self.cause if self.owed > self.fetched else 0
+
+    def pack(self) -> bytes:
+        rows = b"".join(
+            [_ROW.pack(at, cells.to_bytes(2 * CELLS, "little"), on) for at, cells, on in self.rows]
+        )
+        text = f"{self.etag}\n{self.last_modified}\n{self.url}".encode(errors="replace")
+        return _FIXED.pack(*_fixed_of(self), len(self.rows)) + rows + text
+
+    @classmethod
+    def unpack(cls, data: bytes) -> Record:
+        *fixed, count = _FIXED.unpack_from(data)
+        end = _FIXED.size + count * _ROW.size
+        etag, last_modified, url = data[end:].decode().split("\n", 2)
+        packed = _ROW.iter_unpack(data[_FIXED.size : end])
+        rows = tuple([Row(at, int.from_bytes(cells, "little"), on) for at, cells, on in packed])
+        return cls(*fixed, url, etag, last_modified, rows)  # type: ignore[call-arg]
+
+
+_FIXED = Struct("<IQBHIQ IIHIIIIIIII8s B")
+_ROW = Struct(f"<H{2 * CELLS}sI")
+_fixed_of = attrgetter(*Record.__slots__[:18])
+
+
+def best_rows(rows: list[Row]) -> tuple[Row, ...]:
+    return tuple(sorted(rows, key=lambda row: (-(row.place >> PLACE_BITS), -row.round))[:MAX_ROWS])
+
+
+def merged(one: Record, other: Record) -> Record:
+    """What two workers know of a page. The order does not matter."""
+    answered = max(one, other, key=lambda record: (record.revision, record.digest))
+    linked = max(one, other, key=attrgetter("linked", "parent_score", "parent", "place"))
+    owed = max(one.owed, other.owed)
+    rows = sorted({*one.rows, *other.rows})
+    newest = {row.place: row.round for row in sorted(rows, key=lambda row: row.round)}
+    return replace(
+        answered,
+        linked=linked.linked,
+        parent=linked.parent,
+        parent_score=linked.parent_score,
+        place=linked.place,
+        owed=owed,
+        cause=one.cause * (one.owed == owed) | other.cause * (other.owed == owed),
+        rows=best_rows([row for row in rows if row.round == newest[row.place]]),
+    )

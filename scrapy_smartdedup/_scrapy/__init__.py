@@ -1,1 +1,0 @@
-"""Thin adapters between Scrapy and the pure packages."""

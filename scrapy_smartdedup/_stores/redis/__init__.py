@@ -1,0 +1,1 @@
+"""A job in Redis, for any number of workers."""

@@ -1,0 +1,1 @@
+"""A job in a folder, in SQLite."""

@@ -1,0 +1,99 @@
+"""One SQLite file, whose errors come out as `StoreError`."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..._errors import StoreError
+from ..description import refuse_newer
+
+_BUSY_SECONDS = 10  # how long to wait for another process that is writing
+
+
+class SqliteConnection:
+    """Writes gather in one transaction until `commit`. After an error, none is committed."""
+
+    def __init__(self, path: Path | None, version: int, *, check: bool = False) -> None:
+        """`version` is the newest format to accept. `check` reads the whole file for damage."""
+        self._name = str(path or ":memory:")
+        self._version = version
+        self._failure: StoreError | None = None
+        try:
+            self._connection = sqlite3.connect(
+                self._name, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        except sqlite3.Error as error:
+            raise self._fail(error) from None
+        try:
+            self._examine(check)
+        except StoreError:
+            self.close()
+            raise
+
+    def _examine(self, check: bool) -> None:
+        """Nothing is written until the file is known to be sound, and ours."""
+        # In one statement, as another process may be making the file just now.
+        sql = "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
+        ((found, tables),) = self.run(sql)
+        refuse_newer(self._name, found, self._version)
+        if check and (finding := self.value("PRAGMA quick_check(1)")) != "ok":
+            raise self._fail(f"it is damaged ({' '.join(finding.split())})")
+        if tables and not found:
+            raise self._fail("it is some other program's database")
+        self.is_new = not found
+        if self.is_new:
+            self.run("PRAGMA journal_mode = WAL")
+        self.run("PRAGMA synchronous = NORMAL")
+
+    def upgrade(self, schema: str) -> None:
+        """Add what the file lacks, and give it the newest format. It waits for `commit`."""
+        for statement in schema.split(";"):
+            self.write(statement)
+        self.write(f"PRAGMA user_version = {self._version}")
+
+    def _fail(self, reason: object) -> StoreError:
+        error = StoreError(f"cannot use {self._name}: {reason}. The file is left as it was")
+        if "locked" not in str(reason):
+            # SQLite may have rolled back half of our work, so the rest must not be committed.
+            self._failure = error
+        return error
+
+    def run(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        if self._failure:
+            raise self._failure
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._fail(error) from None
+
+    def value(self, sql: str, values: Sequence[Any] = ()) -> Any:
+        rows = self.run(sql, values)
+        return rows[0][0] if rows else None
+
+    def begin(self) -> None:
+        if self._failure or not self._connection.in_transaction:
+            self.run("BEGIN IMMEDIATE")
+
+    def write(self, sql: str, values: Sequence[Any] = ()) -> bool:
+        """Whether any row changed. The change waits for `commit`."""
+        self.begin()
+        before = self._connection.total_changes
+        self.run(sql, values)
+        return self._connection.total_changes > before
+
+    def commit(self) -> None:
+        if self._failure or self._connection.in_transaction:
+            self.run("COMMIT")
+
+    def vacuum(self) -> None:
+        self.commit()
+        with suppress(sqlite3.Error):  # a full disk or a reader leaves the file as it was, and fit
+            self._connection.execute("VACUUM")
+
+    def close(self) -> None:
+        self._connection.close()
+        self._failure = self._failure or StoreError(f"{self._name} is closed")

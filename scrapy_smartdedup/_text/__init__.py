@@ -1,1 +1,0 @@
-"""What a page says, apart from its markup and its noise."""

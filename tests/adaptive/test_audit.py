@@ -1,0 +1,54 @@
+"""The closing audit: its bound, and what a sample that pays brings back."""
+
+import random
+
+import pytest
+from support.sites import page, prose
+
+from adaptive.simulation import simulate
+from scrapy_smartdedup._adaptive.audit import RISK, risk_of, samples_needed
+
+
+def haystack(size, good):
+    """Links that nothing tells apart. Those in `good` lead to a text."""
+    names = [f"k{n}x" for n in range(size)]
+    home = page(prose("home"), [f"/?view={name}" for name in names])
+    paying = {names[at] for at in good}
+    empty = page("", ["/?view=a", "/?view=b", "/?view=c"])
+    return lambda v: (
+        page(prose(v.target)) if v.query.get("view") in paying else empty if v.query else home
+    )
+
+
+def statement(crawl):
+    return crawl.learner.audit("a.test", crawl.sizes("a.test"))
+
+
+def test_all_attempts_together_stay_within_the_risk():
+    assert 0.999 * RISK < sum(map(risk_of, range(1, 10_000))) <= RISK
+
+
+@pytest.mark.parametrize(
+    ("bound", "parked", "samples"),
+    [(None, 8000, 105), (None, 100, 11), (0.03, 100, 105), (0.01, 8000, 317), (0, 8000, 0)],
+)
+def test_how_many_samples_a_bound_takes(bound, parked, samples):
+    assert samples_needed(bound, 1, parked) == samples
+
+
+@pytest.mark.parametrize("bound", [0.1, 0.03])
+def test_the_bound_that_was_asked_for_is_reached(bound):
+    audit = statement(simulate(haystack(600, []), audit=bound))
+    assert 0.9 * bound < audit.bound <= bound
+
+
+def test_with_no_audit_no_bound_is_claimed():
+    assert statement(simulate(haystack(600, []), audit=0)).bound is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_good_pages_late_in_a_dry_kind_come_back(seed):
+    good = random.Random(seed).sample(range(100, 600), 100)
+    crawl = simulate(haystack(600, good), audit=0.03, seed=seed)
+    missed = [at for at in good if f"/?view=k{at}x" not in crawl.targets]
+    assert len(missed) <= 0.03 * statement(crawl).parked

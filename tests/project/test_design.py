@@ -1,0 +1,151 @@
+"""The shape of the package, and the promise that the reference pages match it."""
+
+import ast
+import graphlib
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.crawls import help_of
+
+import scrapy_smartdedup
+from scrapy_smartdedup import Decision, signals
+from scrapy_smartdedup._crawl import requests as meta
+from scrapy_smartdedup._reporting.advice import MEANINGS
+from scrapy_smartdedup._settings.config import NAMES
+
+ROOT = Path(__file__).parents[2]
+PACKAGE = Path(scrapy_smartdedup.__file__).parent
+SOURCES = {
+    ".".join(file.relative_to(PACKAGE).with_suffix("").parts): file.read_text("utf-8")
+    for file in PACKAGE.rglob("*.py")
+}
+
+
+def imports_of(module):
+    for node in ast.walk(ast.parse(SOURCES[module])):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = module.split(".")[: -node.level] if node.level else []
+            yield (target := ".".join([*base, *filter(None, [node.module])]))
+            yield from (f"{target}.{alias.name}".lstrip(".") for alias in node.names)
+
+
+def users_of(*libraries):
+    return {
+        module
+        for module in SOURCES
+        if any(name.split(".")[0] in libraries for name in imports_of(module))
+    }
+
+
+def test_scrapy_and_redis_stay_at_the_edge():
+    edge = ("_components.", "_crawl.", "_cli.context")
+    assert all(one.startswith(edge) for one in users_of("scrapy", "scrapy_redis", "twisted"))
+    assert all(
+        one.startswith(("_stores.redis.", "_crawl.scrapy_redis")) for one in users_of("redis")
+    )
+    assert {one.split(".")[0] for one in users_of("_components")} == {"__init__", "_components"}
+
+
+@pytest.mark.parametrize(
+    "module", ["_crawl.admission", "_crawl.departure", "_adaptive.learner", "_reporting.why"]
+)
+def test_decisions_need_no_scrapy(module):
+    code = f"import sys, scrapy_smartdedup.{module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT)
+    assert not {"scrapy", "redis", "twisted"} & set(loaded.split())
+
+
+def test_only_components_reach_for_the_wired_parts():
+    users = {module for module in SOURCES if "_crawl.wiring" in imports_of(module)}
+    assert users and all(module.startswith("_components.") for module in users)
+
+
+def test_no_import_cycle():
+    graph = {module: set(imports_of(module)) & set(SOURCES) for module in SOURCES}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(SOURCES)
+
+
+# Scrapy's documentation names none of these, though they have no underscore.
+UNDOCUMENTED = {"inprogress", "nextcall", "downloader", "scraper", "slots"}
+
+
+def reaches_inside(module):
+    """Whether it reads a private attribute of any object but `self`, or imports a private name."""
+    for node in ast.walk(ast.parse(SOURCES[module])):
+        if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") not in ("self", "cls"):
+            is_private = re.match("_[a-z]", node.attr) and not hasattr(Decision, node.attr)
+            if is_private or node.attr in UNDOCUMENTED:
+                return True
+    return any(re.match(r"scrapy\..*\b_|pydispatch", name) for name in imports_of(module))
+
+
+def test_scrapys_private_api_is_used_in_one_module():
+    adapters = [one for one in SOURCES if one.startswith(("_components.", "_crawl.", "_cli."))]
+    assert [module for module in adapters if reaches_inside(module)] == ["_crawl.internals"]
+
+
+def test_the_command_starts_without_scrapy_or_redis():
+    code = "import sys; from scrapy_smartdedup._cli.main import main; main(['filter'])"
+    code += "; print(*sys.modules)"
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", code], input="a.test", text=True, cwd=ROOT
+    )
+    assert not {"scrapy", "redis", "twisted"} & set(loaded.split())
+
+
+def documented(name, pattern):
+    return set(re.findall(pattern, (ROOT / "docs" / name).read_text("utf-8"), re.MULTILINE))
+
+
+def in_source(pattern, package=""):
+    texts = [text for name, text in SOURCES.items() if name.startswith(package)]
+    return {found for text in texts for found in re.findall(pattern, text)}
+
+
+def test_the_settings_reference():
+    assert documented("settings.md", r"^\| `(SMART_DEDUP_\w+)`") == set(NAMES)
+
+
+def test_the_reference_of_names_meta_keys_and_signals():
+    assert documented("api.md", r"^\| `([A-Z]\w+)`") == set(scrapy_smartdedup.__all__)
+    assert documented("api.md", r"^\| `(smart_dedup\w*)`") == {
+        meta.SWITCH,
+        meta.FRUITFUL,
+        meta.REPEATS,
+        meta.CHANGE,
+    }
+    assert documented("api.md", r"^\| `signals\.(\w+)`") == {
+        name for name in vars(signals) if name[0] != "_"
+    }
+    assert all(
+        getattr(scrapy_smartdedup, name).__name__ == name for name in scrapy_smartdedup.__all__
+    )
+
+
+def test_the_stats_reference():
+    counted = in_source(r'(?:\b_?count\("|inc_value\("smartdedup/)([a-z][\w/]+)"', "_crawl") - {
+        "dequeued",
+        "enqueued",
+    }
+    assert documented("stats.md", r"^\| `smartdedup/([a-z_/]+)`") == counted
+    skips = in_source(r'Decision\(\s*(?:DROP|PARK), "(\w+)"')
+    assert skips <= set(MEANINGS) <= documented("stats.md", r"^\| `(\w+)` \| (?:drop|park)")
+    assert documented("control.md", r"^\| `([a-z_]+)` \|") == in_source(r'\._?alert\(\s*"(\w+)"')
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *"filter explain watch status changes retry reset top".split(),
+        *"ban unban deny allow why report rules".split(),
+    ],
+)
+def test_the_command_reference(name):
+    usage = help_of(name).partition("\n\n")[0]
+    (row,) = documented("cli.md", rf"^\| `{name}\b.*")
+    assert set(re.findall(r"--[a-z]+", row)) == set(re.findall(r"--[a-z]+", usage))

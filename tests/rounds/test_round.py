@@ -1,0 +1,136 @@
+"""A round's decisions, without a crawl."""
+
+from collections import Counter
+from contextlib import closing
+from zlib import crc32
+
+import pytest
+
+from scrapy_smartdedup._rounds.ending import Ending, plan_sample
+from scrapy_smartdedup._rounds.history import Histories, History
+from scrapy_smartdedup._rounds.records import ASKS_PASSWORD, LEADS, START
+from scrapy_smartdedup._rounds.round import CHECK, LISTING, ROW, Answer, Round, Target
+from scrapy_smartdedup._rounds.rows import Mention
+from scrapy_smartdedup._settings.config import Config
+from scrapy_smartdedup._stores.description import shape_of
+from scrapy_smartdedup._stores.sqlite.store import FolderStore
+from scrapy_smartdedup._urls.canonical import UrlParser
+
+parse = UrlParser().parse
+
+
+def target(path, flags=0):
+    shape = path.rstrip("0123456789")
+    return Target("a.test", crc32(path.encode()), f"http://a.test{path}", shape, flags, bool(flags))
+
+
+class Days:
+    def __init__(self, journal):
+        self.round = Round(Histories(journal), 1)
+
+    def fetch(self, path, *, flags=0, says=0, is_dry=False):
+        one = target(path, flags)
+        answer = Answer(200, parse(one.url), {1: path.encode()}, flags=says)
+        visit = self.round.visit(one, self.round.reason(one, None), answer)
+        visit.is_dry = is_dry
+        self.round.commit(visit)
+
+    def link(self, source, paths, place=1, row=1):
+        source = self.round.source(target(source), parse(target(source).url))
+        for path in paths:
+            self.round.linked(target(path), source, [Mention(place, row, True, len(paths))], None)
+
+    def crawl(self, source, paths, **options):
+        self.link(source, paths)
+        for path in paths:
+            self.fetch(path, **options)
+
+    def reason(self, path):
+        return self.round.reason(target(path), None)
+
+    def end(self):
+        histories, number = self.round.histories, self.round.number
+        histories.sites.sync()
+        tally = Ending(histories, number).finish({}, int, print)
+        self.round = Round(histories, number + 1)
+        return tally
+
+
+@pytest.fixture
+def days(tmp_path):
+    with closing(FolderStore(tmp_path, shape_of(Config()))) as store:
+        yield Days(store.journal)
+
+
+PRODUCTS = [f"/p/{n}" for n in range(30)]
+
+
+@pytest.mark.parametrize(("honest", "noisy"), [(1, 2), (2, 1)])
+def test_a_row_that_always_changes_does_not_hide_another(days, honest, noisy):
+    days.fetch("/", flags=START)
+    days.link("/", PRODUCTS, 2)
+    days.crawl("/", PRODUCTS)
+    days.end()
+    days.link("/", PRODUCTS, noisy, row=2)
+    days.link("/", PRODUCTS[-1:], honest, row=2)
+    for path in PRODUCTS[:25]:
+        if days.reason(path):
+            days.fetch(path)
+    assert [days.reason(path) for path in PRODUCTS[-2:]] == [None, ROW]
+
+
+def test_one_unfetched_link_does_not_make_categories_a_trap(days):
+    days.fetch("/", flags=START)
+    days.crawl("/", ["/c/1", "/c/2", "/c/3"])
+    days.crawl("/", ["/c/4"], is_dry=True)  # all of its products are in other categories too
+    days.link("/", ["/c/5"])
+    days.crawl("/c/1", PRODUCTS)
+    days.end()
+    assert days.reason("/c/4") == LISTING
+
+
+def test_a_breadcrumb_does_not_make_a_product_a_listing(days):
+    days.fetch("/", flags=START)
+    days.crawl("/", ["/c/1"])
+    days.crawl("/c/1", ["/c/2"])
+    days.crawl("/c/2", ["/c/3"])
+    days.crawl("/c/3", PRODUCTS)
+    days.link("/p/0", ["/c/1", "/c/2", "/c/3"], 2)
+    days.end()
+    assert days.reason("/p/0") is None
+
+
+def test_a_redirect_to_the_login_page_makes_nothing_gone(days):
+    days.fetch("/login", flags=START, says=ASKS_PASSWORD)
+    days.crawl("/login", ["/c/1"])
+    days.crawl("/c/1", PRODUCTS)
+    days.end()
+    assert days.round.histories["a.test"].get(target("/login").key).flags & LEADS
+    to_login, to_listing = (
+        days.round.redirected(target("/p/1"), target(end), CHECK, is_lasting=False)
+        for end in ("/login", "/c/1")
+    )
+    assert (to_login, to_listing.is_missing) == (None, True)
+
+
+@pytest.mark.parametrize("is_asked", [True, False])
+def test_a_start_page_is_missed_only_if_the_spider_still_asks_for_it(days, is_asked):
+    days.fetch("/news/1", flags=START)
+    days.end()
+    if is_asked:
+        days.round.started(target("/news/1", START))
+    assert days.end().unchecked == is_asked
+
+
+def test_a_rare_shape_is_not_left_to_the_sample():
+    plan = plan_sample(History(), {1: 1000, 2: 1}, Counter())
+    assert (set(plan.samples), plan.release) == ({1}, [2])
+
+
+def test_a_start_page_that_is_also_linked_has_not_changed_by_that(days):
+    for _ in range(2):
+        days.fetch("/", flags=START)
+        linked = target("/")._replace(shape="[rule1] /")
+        visit = days.round.visit(linked, LISTING, Answer(200, parse(linked.url), {1: b"/"}))
+        assert (visit.change, visit.is_missing) == (None, False)
+        days.end()
