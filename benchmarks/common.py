@@ -21,6 +21,12 @@ from scrapy.utils.request import RequestFingerprinter
 logging.disable(logging.WARNING)  # a dupefilter with no scheduler of ours warns of that
 
 WORDS = "amber birch cedar delta ember fjord grove heron island juniper kelp lagoon".split()
+SCRAPY_REDIS = {
+    "ADDONS": {},
+    "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
+    "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
+    "SCHEDULER_PERSIST": True,
+}
 
 
 def new_urls(count: int, seed: int = 1) -> Iterator[str]:

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 FILTER = [sys.executable, "-m", "scrapy_smartdedup", "filter"]
@@ -22,19 +23,33 @@ def run(command: list[str], source: Path, output: Path) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
 
 
-def score(corpus: Path, output: Path) -> str:
-    kept = set(output.read_text("utf-8").split())
-    routes: dict[str, bool] = {}
-    names: dict[tuple[str, str], bool] = {}
+def truth_of(corpus: Path) -> Iterator[tuple[str, set[tuple[str, str]]]]:
+    """Each URL, with what it shows: its route with no name, and with each parameter's."""
     with (corpus / "truth.tsv").open(encoding="utf-8") as truth:
         next(truth)
         for line in truth:
-            url, route, parameters = line.rstrip("\n").split("\t")
-            routes[route] = routes.get(route, False) or url in kept
-            for name in filter(None, parameters.split(",")):
-                names[route, name] = names.get((route, name), False) or url in kept
-    shares = (sum(found.values()) / len(found) for found in (routes, names))
-    return "{:7} kept, {:.1%} of routes, {:.1%} of parameters".format(len(kept), *shares)
+            url, route, names = line.rstrip("\n").split("\t")
+            yield url, {(route, name) for name in ("", *names.split(","))}
+
+
+def score(corpus: Path, output: Path) -> str:
+    kept = set(output.read_text("utf-8").split())
+    whole: set[tuple[str, str]] = set()
+    found: set[tuple[str, str]] = set()
+    needed = 0  # by a filter that knew the routes, and read the list once
+    for url, facts in truth_of(corpus):
+        needed += not facts <= whole
+        whole |= facts
+        if url in kept:
+            found |= facts
+    routes, names = (
+        sum(bool(name) is named for _, name in found)
+        / sum(bool(name) is named for _, name in whole)
+        for named in (False, True)
+    )
+    return (
+        f"{len(kept):7} kept ({needed} needed), {routes:.2%} of routes, {names:.2%} of parameters"
+    )
 
 
 def on_host(url: str, number: int) -> str:
@@ -47,6 +62,7 @@ def main() -> None:
     parser.add_argument(
         "--scale", action="store_true", help="also ten times as many, and many hosts"
     )
+    parser.add_argument("--only", nargs="+", metavar="ROW", help="such as: smart uro")
     options = parser.parse_args()
     urls = options.corpus / "urls.txt"
     with tempfile.TemporaryDirectory() as name:
@@ -56,6 +72,8 @@ def main() -> None:
         runs += [("smart, sorted", FILTER, other)]
         runs += [("uro", ["uro"], urls)] if shutil.which("uro") else []
         for title, command, source in runs:
+            if options.only and title not in options.only:
+                continue
             seconds, megabytes = run(command, source, output)
             print(
                 f"{title:14} {score(options.corpus, output)}, {seconds:.1f} s, {megabytes:.0f} MB"
@@ -66,6 +84,8 @@ def main() -> None:
             "100,000 hosts": lambda n, url: on_host(url, n % 11_112),
         }
         for title, spell in spellings.items() if options.scale else ():
+            if options.only and title not in options.only:
+                continue
             with urls.open() as source, other.open("w") as target:
                 target.writelines(spell(n, url) for n, url in enumerate(source))
             with other.open() as written:

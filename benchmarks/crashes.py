@@ -1,4 +1,4 @@
-"""Pages lost in random kills of the crawl and outages of Redis, beside the peers."""
+"""Pages lost and fetched again in random kills of the crawl or of Redis, beside the peers."""
 
 import argparse
 import random
@@ -8,24 +8,21 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from common import free_port, start_redis
+from common import SCRAPY_REDIS, free_port, start_redis
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.crawls import STOCK, Crawls
 from support.sites import Sites, tree
 
-PAGES_PER_FAULT = 30
-THEIRS = {
-    **STOCK,
-    "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
-    "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
-    "SCHEDULER_PERSIST": True,
+SQLITE_QUEUES = {
+    "SCHEDULER_DISK_QUEUE": "scrapy.squeues.PickleLifoSQLiteQueue",
+    "SCHEDULER_START_DISK_QUEUE": "scrapy.squeues.PickleFifoSQLiteQueue",
 }
 
 
-def trial(name: str, faults: int) -> None:
-    pick, size, port = random.Random(1), faults * PAGES_PER_FAULT, free_port()
+def trial(name: str, faults: int, pages_per_fault: int) -> None:
+    pick, size, port = random.Random(1), faults * pages_per_fault, free_port()
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         servers = [start_redis(port, folder, "--appendonly", "yes")]
@@ -33,15 +30,16 @@ def trial(name: str, faults: int) -> None:
         url = f"redis://127.0.0.1:{port}"
         settings = {
             "Scrapy, JOBDIR": {**STOCK, "JOBDIR": f"{folder}/job"},
-            "scrapy-redis": {**THEIRS, "REDIS_URL": url},
+            "Scrapy, SQLite": {**STOCK, **SQLITE_QUEUES, "JOBDIR": f"{folder}/job"},
+            "scrapy-redis": {**SCRAPY_REDIS, "REDIS_URL": url},
             "ours, JOBDIR": {"JOBDIR": f"{folder}/job"},
             "ours, Redis": {"redis_url": url, "lease": 2},
-        }[name] | {"CLOSESPIDER_PAGECOUNT": 0, "arguments": {"filtered_start": True}}
+        }[name] | {"CLOSESPIDER_PAGECOUNT": 0, "arguments": {"filtered_start": False}}
         site = stack.enter_context(Sites()).serve(tree(size, pause=0.01))
         crawls = stack.enter_context(Crawls(folder))
         runs, done = [crawls.start(site.url("/p/1"), **settings)], 0
         while done < faults:
-            goal = len(site.visits) + pick.randrange(5, PAGES_PER_FAULT)
+            goal = len(site.visits) + pick.randrange(5, pages_per_fault)
             while len(site.visits) < goal and runs[-1].process.is_alive():
                 time.sleep(0.002)
             if not runs[-1].process.is_alive():
@@ -57,12 +55,14 @@ def trial(name: str, faults: int) -> None:
                 runs.append(crawls.start(site.url("/p/1"), **settings))
         runs[-1].wait(clean=False, seconds=900)
         lost = size - len({target for run in runs for target in run.pages})
-        print(f"{name:16} {lost} of {size} pages lost, after {done} faults", flush=True)
+        again = len(site.visits) - len(site.hits)
+        print(f"{name:16} {done} faults: {lost} of {size} lost, {again} fetched again", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("faults", type=int, nargs="?", default=100)
-    count = parser.parse_args().faults
-    for one in ("ours, JOBDIR", "ours, Redis", "Scrapy, JOBDIR", "scrapy-redis"):
-        trial(one, count)
+    parser.add_argument("pages", type=int, nargs="?", default=30, help="for each fault")
+    options = parser.parse_args()
+    for one in ("ours, JOBDIR", "ours, Redis", "Scrapy, JOBDIR", "Scrapy, SQLite", "scrapy-redis"):
+        trial(one, options.faults, options.pages)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from parsel import Selector
 
-from scrapy_smartdedup._content.evidence import Evidence
-from scrapy_smartdedup._content.links import Link
-from scrapy_smartdedup._text.reading import read_markup
+from scrapy_smartdedup._adaptive.learner import Learner
+from scrapy_smartdedup._adaptive.links import Link
+from scrapy_smartdedup._adaptive.page import read_markup
 from scrapy_smartdedup._urls.aliases import Aliases
 from scrapy_smartdedup._urls.cache import CachedParser
 
@@ -17,18 +17,17 @@ from scrapy_smartdedup._urls.cache import CachedParser
 def measure(folder: Path) -> None:
     """What is freed with the site's evidence. The caches of URLs are bounded apart from it."""
     parser = CachedParser(Aliases())
-    evidence, home = Evidence(parser), parser.parse("http://docs.example/")
+    learner, home = Learner(parser.parse, experiments=False), parser.parse("http://docs.example/")
     files = sorted(folder.glob("*.html"))
     tracemalloc.start()
     for file in files:
-        url, page = (
+        url, root = (
             parser.parse(home.text + file.name),
-            read_markup(Selector(file.read_text(), type="html").root),
+            Selector(file.read_text(), type="html").root,
         )
-        evidence.of(url).survey.found(url)
-        evidence.observe(Link(url, home), url, page, 200)
+        learner.observe(Link(url, home), url, 200, read_markup(root))
     held = tracemalloc.get_traced_memory()[0]
-    evidence.sites = None
+    learner.sites = None
     gc.collect()
     print(f"{(held - tracemalloc.get_traced_memory()[0]) / len(files):.0f} bytes per page")
 

@@ -14,14 +14,14 @@ from scrapy import Request
 from scrapy_redis.dupefilter import RFPDupeFilter
 
 from scrapy_smartdedup._settings.config import Config
-from scrapy_smartdedup._stores.folder import STATE_FILE, FolderStore
+from scrapy_smartdedup._stores.description import shape_of
 from scrapy_smartdedup._stores.memory import MemorySeen
 from scrapy_smartdedup._stores.opening import redis_link
-from scrapy_smartdedup._stores.redis_store import RedisStore
-from scrapy_smartdedup._stores.shape import shape_of
+from scrapy_smartdedup._stores.redis.store import RedisStore
+from scrapy_smartdedup._stores.sqlite.store import STATE_FILE, FolderStore
 
 # The store's own scripts, with a loop around them so that millions load in good time.
-LUA = Path(sys.modules["scrapy_smartdedup._stores"].__path__[0], "lua")
+LUA = Path(sys.modules["scrapy_smartdedup._stores"].__path__[0], "redis", "lua")
 LOOP = "for at = 1, #ARGV[2], 8 do add(string.sub(ARGV[2], at, at + 7)) end"
 BATCH = 2000
 
@@ -66,7 +66,7 @@ def shared(count: int, url: str) -> dict[str, int]:
                 client.sadd("seen", *(key.hex() for key in batch))
         else:
             shape = shape_of(Config(seen=kind, bloom_capacity=count))
-            link = RedisStore(redis_link(url, "job"), shape).link
+            link = RedisStore(redis_link(url, "job"), shape).redis
             script = client.register_script(
                 "".join((LUA / f"{p}.lua").read_text() for p in ("shard", kind)) + LOOP
             )
