@@ -23,6 +23,13 @@ _MAX_ASKED = 32  # under way; some are never answered
 _Reader = Callable[[Url, int, Page], None]
 
 
+def _has_usual_query(url: Url, parent: Url | None) -> bool:
+    """Whether another path had these parameters too, as when a site puts them on every link."""
+    if parent is None or parent.path == url.path:
+        return False
+    return dict(url.pairs).keys() <= dict(parent.pairs).keys()
+
+
 class Experiments:
     __slots__ = ("_asked", "_frame", "_ledger", "_mazes", "_noise", "_oldest", "due")
 
@@ -45,11 +52,14 @@ class Experiments:
         # A GET may act on the site, as `?add-to-cart=` does. Such a link has a query and no
         # text of its own, or shows its page again.
         is_named = case.promise and (reading.has_text or case.promise != "title")
-        if (url.pairs and not (is_named or at.role == NEXT)) or is_copy(case, reading):
+        may_act = url.pairs and not (is_named or at.role == NEXT)
+        if (may_act and not _has_usual_query(url, link.parent)) or is_copy(case, reading):
             return
         # A second GET may void the token in a form. If many pages have one, any GET would.
         if page.has_form and ledger.record("forms").tried < FIRST_REPEAT:
             ledger.count("forms", tried=1)
+        elif has_paid and may_act:
+            self._repeat_oldest(url, pages)
         elif has_paid:
             self._repeat(url, page, reading, pages)
         is_series = at.role == NEXT and bool(at.shape)
@@ -72,6 +82,12 @@ class Experiments:
                 self._ask(url, url, reader)
             if repeats:
                 self._ask(self._oldest[0], url, self._oldest[1])
+
+    def _repeat_oldest(self, url: Url, pages: int) -> None:
+        """Where every link has a query, the first page may be the only one that is safe."""
+        if self._oldest and pages >= 2 * FIRST_REPEAT << self._ledger.record("repeats").tried:
+            self._ledger.count("repeats", tried=1)
+            self._ask(self._oldest[0], url, self._oldest[1])
 
     def _ask(self, url: Url, model: Url, reader: _Reader) -> None:
         if url.text not in self._asked:

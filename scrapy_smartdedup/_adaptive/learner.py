@@ -80,8 +80,8 @@ class Learner:
                 found_on.links.listing(at.place), site.idle.bare(parent)
             )
             at = at if is_first else at._replace(shape=BELOW)
-        if site.mazes:
-            site.mazes.found(url, parent, at)
+        if site.mazes and found_on.links:
+            site.mazes.found(url, found_on.links.plain, at)
         gap = found_on.gap
         if at.role == COMPOSED and case.role != COMPOSED:
             gap = 0

@@ -29,8 +29,10 @@ BELOW = "/"
 UNTITLED = "//"  # named by a number, or by a name that is in the path already, as in a loop
 
 LIST = 3  # links that make a list
+MONTH, DAY = 2, 3  # numbers in a date
 
 _PAGER = 16  # page numbers that a pager shows, at the most
+_WEEKS = 53  # of a year, which has fewer months, and a month fewer days
 _DIGITS = re.compile(r"(?:(?<==)-)?[0-9]{1,18}")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _NO_DIGITS = str.maketrans("", "", "0123456789")
@@ -113,6 +115,11 @@ def has_year(numbers: list[int]) -> bool:
     return any(1900 <= number <= 2100 for number in numbers)
 
 
+def date_parts(numbers: list[int]) -> int:
+    """How many of the numbers may spell a date. The rest are ids, versions or tokens."""
+    return 1 + sum(1 <= number <= _WEEKS for number in numbers) if has_year(numbers) else 0
+
+
 def _alike(anchor: Anchor) -> tuple[int, str]:
     return anchor.place, anchor.label.translate(_NO_DIGITS)
 
@@ -185,12 +192,13 @@ class Surroundings:
         return reduce(without_part, self._tokens, self._bare(url))
 
     @cached_property
-    def _plain(self) -> Url:
+    def plain(self) -> Url:
+        """The page's URL without idle parts, and those that look like tokens."""
         return self._identity(self._url)
 
     @cached_property
     def _own(self) -> tuple[list[str], list[int], int]:
-        url = self._plain
+        url = self.plain
         return _LETTERS.findall(url.target), numbers_of(url.target), len(parts_of(url))
 
     def position(self, url: Url, arrival: Position | None) -> Position:
@@ -200,11 +208,11 @@ class Surroundings:
         anchor, url = self._anchors[href], self._identity(url)
         place, label = f"{anchor.place:x}", label_key(anchor.label[:200])
         numbers, size = numbers_of(url.target), len(parts_of(url))
-        _, own_numbers, own_size = self._own
+        own_size = self._own[2]
         is_listed = self._lists[anchor.place, skeleton(href)] >= LIST
         is_alike = self._lists[_alike(anchor)] >= LIST
         folder, _, leaf = url.path.rstrip("/").rpartition("/")
-        is_below = folder == self._plain.path.rstrip("/") and size == own_size + 1
+        is_below = folder == self.plain.path.rstrip("/") and size == own_size + 1
         is_few_numbers = leaf.isdecimal() and not label and self._lists[_alike(anchor)] <= _PAGER
         is_untitled = is_below and (
             is_few_numbers or (f"/{leaf}/" in f"{folder}/" and not is_alike)
@@ -231,12 +239,32 @@ class Surroundings:
         if is_alike and self._is_named(parts_of(url), anchor):
             return Position(VIEW, place, label, "of")
         shape = UNTITLED if is_untitled else BELOW * (is_below and not is_alike)
-        is_numbered = len(numbers) == 1 and len(own_numbers) < 2 and (is_alike or not label)
+        is_numbered = (is_alike or not label) and self._is_numbered(numbers, anchor, arrival)
         return Position(ITEM if is_alike else MENU, place, label, shape, is_numbered=is_numbered)
+
+    def _is_numbered(self, numbers: list[int], anchor: Anchor, arrival: Position | None) -> bool:
+        """Whether one number tells it from the rest of its list, and it is no day of a month."""
+        own = self._own[1]
+        if len(numbers) <= 1:
+            return bool(numbers) and len(own) < 2
+        is_in_series = arrival and (arrival.role in (NEXT, STEP) or arrival.is_numbered)
+        is_part = is_in_series and len(numbers) > len(own) and set(numbers) > set(own)
+        if is_part or date_parts(numbers) >= DAY:
+            return False
+        return len(set(numbers) - self._fixed[_alike(anchor)]) <= 1
+
+    @cached_property
+    def _fixed(self) -> dict[tuple[int, str], set[int]]:
+        """The numbers that all links of a list have."""
+        fixed: dict[tuple[int, str], set[int]] = {}
+        for url, anchor in self.targets():
+            numbers = set(numbers_of(self._identity(url).target))
+            fixed[_alike(anchor)] = numbers & fixed.get(_alike(anchor), numbers)
+        return fixed
 
     def _is_named(self, parts: list[str], anchor: Anchor) -> bool:
         """Whether all but one part of the URL, such as `log` in `/log/NAME`, has a titled link."""
-        if not self._titled.issuperset(parts[-1:]) or len(set(parts) - self._titled) > 1:
+        if not parts or parts[-1] not in self._titled or len(set(parts) - self._titled) > 1:
             return False
         # One number may match by chance, so most of the list must.
         return (

@@ -22,7 +22,8 @@ FIRST_TEST = 8  # pages in a folder that led on to more of their like
 SHARE = 8  # and they are at least one in so many of the site's pages, which keeps tests few
 NEAR = 1000  # steps: a series that ends within them is followed to its end
 FAR = 10_000_019  # steps: no real series is that long
-_FOLDER_DEPTH = 3
+_FOLDER_DEPTH = 8
+_MAX_NUMBERS = 8  # in one URL, that are looked up as a series
 _MAX_MAZES = 100
 _MAX_WORDING = 50  # clauses by which the page for a missing address is known
 _RECURRING = 100  # a folder is real if one link in so many recurs
@@ -90,11 +91,11 @@ class Mazes:
 
     def ends_soon(self, url: Url) -> bool:
         """Whether the URL belongs to a series that is known to end."""
-        numbers = numbers_of(url.target)
-        if len(numbers) != 1:
-            return False
-        low, high = self._ledger.notes.get("ends " + with_number(url.target, numbers[0], 0), (0, 0))
-        return bool(low < numbers[0] < high)
+        for number in numbers_of(url.target)[:_MAX_NUMBERS]:
+            low, high = self._ledger.notes.get("ends " + with_number(url.target, number, 0), (0, 0))
+            if low < number < high:
+                return True
+        return False
 
     def found(self, url: Url, parent: Url, at: Position) -> None:
         """A maze's links never recur. Where several do, the folder is real after all."""

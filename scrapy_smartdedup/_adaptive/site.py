@@ -218,7 +218,7 @@ class Site:
         self, link: Link, seen: Observation, case: Case, url: Url, page: Page, reading: Reading
     ) -> None:
         has_paid = seen.verdict == FRUITFUL or (self._options.by_items and reading.has_text)
-        if self.idle.observe(url, reading.digest, has_paid=has_paid):
+        if self.idle.observe(url, reading.digest, has_paid=has_paid or seen.verdict == DISTINCT):
             for text, _ in self._repeats.latest(MAX_PAGES):  # under their new identity too
                 if outcome := self.ledger.urls.get(url_key(text)):
                     self._note_fetched(self._parse(text), outcome)

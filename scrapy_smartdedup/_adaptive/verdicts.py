@@ -6,7 +6,7 @@ from .._bounded import Bounded
 from .._urls.canonical import Url
 from .kinds import Case
 from .ledger import Table
-from .links import COMPOSED, ITEM, LIST, NEXT, STEP, VIEW, numbers_of
+from .links import COMPOSED, DAY, ITEM, LIST, MONTH, NEXT, STEP, VIEW, date_parts, numbers_of
 from .noise import Texts
 from .novelty import TEXT, Outline, Reading
 from .page import Page
@@ -55,9 +55,9 @@ class Judge:
         last = self._last.get(case.kind)
         self._last.put(case.kind, reading.outline)
         reading.compare(last)
-        numbers = len(numbers_of(url.target))
+        dated = date_parts(numbers_of(url.target))
         if case.role in (STEP, COMPOSED):
-            is_record = last and last.form == reading.outline.form and numbers <= 1
+            is_record = last and last.form == reading.outline.form and dated < MONTH
             if case.is_main and (reading.is_variant or (is_record and reading.has_new_figures())):
                 return FRUITFUL
             if case.is_main and is_record and reading.differs and ends_soon:
@@ -72,7 +72,7 @@ class Judge:
         if is_parent_again(case, page, reading) or (self.is_disowned(page) and case.role == VIEW):
             return SLIGHT if reading.words else DRY
         news = _besides_labels(reading.details, page)
-        is_day = numbers > 1 and not case.position.label
+        is_day = dated >= DAY and not case.position.label
         if case.is_main and case.role == ITEM and not (is_day or self.is_disowned(page)):
             if news:
                 return FRUITFUL
