@@ -11,6 +11,7 @@ from .._bounded import Bounded
 from .._urls.canonical import Url
 from .ledger import Ledger, fact
 from .links import LIST
+from .noise import Noise
 from .page import Anchor
 from .parts import value_of, without_part
 
@@ -42,10 +43,10 @@ class IdleParts:
     can be parked and audited; a merged URL is gone.
     """
 
-    __slots__ = ("_ledger", "_witnesses")
+    __slots__ = ("_ledger", "_noise", "_witnesses")
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: Ledger, noise: Noise) -> None:
+        self._ledger, self._noise = ledger, noise
         # The value and the digest of a page, by a name and the page's URL without it.
         self._witnesses: Bounded[tuple[str, str], tuple[str, bytes]] = Bounded(1000)
 
@@ -71,9 +72,16 @@ class IdleParts:
     def forget_witnesses(self) -> None:
         self._witnesses.clear()
 
+    def _proof(self, name: str) -> dict[str, Any]:
+        """It starts again if pages differed and more noise is known now, which may be why."""
+        proof: dict[str, Any] = self._ledger.notes["parts"][name]
+        if proof["unequal"] and proof.get("noise") != self._noise.version:
+            return {**proof, "equal": {}, "unequal": 0}
+        return proof
+
     def _open(self, url: Url) -> Iterator[tuple[tuple[str, str], str | None, dict[str, Any]]]:
-        for name, proof in self._ledger.notes.get("parts", {}).items():
-            if proof["unequal"] < REFUTED:
+        for name in self._ledger.notes.get("parts", ()):
+            if (proof := self._proof(name))["unequal"] < REFUTED:
                 yield (name, self.bare(without_part(url, name)).text), value_of(url, name), proof
 
     def would_prove(self, url: Url) -> bool:
@@ -104,19 +112,19 @@ class IdleParts:
 
     def _weigh(self, name: str, bare: str, value: str, digest: bytes | None) -> None:
         notes = self._ledger.notes
-        proof, idle = dict(notes["parts"][name]), set(notes.get("idle", ()))
+        proof, idle = dict(self._proof(name)), set(notes.get("idle", ()))
         if name in idle:  # a doubt is settled, for this one page
             self._ledger.facts.put(fact("doubt " + bare), _CLEARED if digest else _DOUBTED)
             return
-        if digest:
+        if not digest:
+            proof |= {"unequal": proof["unequal"] + 1, "noise": self._noise.version}
+        elif proof["hint"] or _short(value) not in proof["equal"].values():
             proof["equal"] = {**proof["equal"], digest.hex(): _short(value)}
         else:
-            proof["unequal"] += 1
-        equal = len(proof["equal"] if proof["hint"] else set(proof["equal"].values()))
-        if equal >= PROOFS * (1 + proof["unequal"]):
+            return
+        if len(proof["equal"]) >= PROOFS * (1 + proof["unequal"]):
             self._ledger.note("idle", sorted(idle | {name}))
-        if len(proof["equal"]) <= PROOFS * REFUTED * 2:
-            self._ledger.note("parts", {**notes["parts"], name: proof})
+        self._ledger.note("parts", {**notes["parts"], name: proof})
 
     def doubt(self, page: Url, links: Callable[[], Iterable[tuple[Url, Anchor]]]) -> None:
         """A name may be idle on most pages and an id on one. A list whose links

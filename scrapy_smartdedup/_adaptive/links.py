@@ -14,7 +14,7 @@ from zlib import crc32
 from .._urls.canonical import Url
 from .page import Anchor, Page, skeleton
 from .parts import on_every_link, without_part
-from .text import cut, wording
+from .text import cut, without_digits, wording
 
 # Roles. Each is one letter, as it is stored with every request.
 COMPOSED = "c"  # the URL stands in no link of its page: the spider made it, or read it from data
@@ -35,7 +35,6 @@ _PAGER = 16  # page numbers that a pager shows, at the most
 _WEEKS = 53  # of a year, which has fewer months, and a month fewer days
 _DIGITS = re.compile(r"(?:(?<==)-)?[0-9]{1,18}")
 _LETTERS = re.compile(r"[^\W\d_]+")
-_NO_DIGITS = str.maketrans("", "", "0123456789")
 _PARTS = re.compile(r"[^/?&;=]+")
 
 
@@ -121,7 +120,7 @@ def date_parts(numbers: list[int]) -> int:
 
 
 def _alike(anchor: Anchor) -> tuple[int, str]:
-    return anchor.place, anchor.label.translate(_NO_DIGITS)
+    return anchor.place, without_digits(anchor.label)
 
 
 class Surroundings:

@@ -12,7 +12,7 @@ from zlib import crc32
 from lxml import etree
 
 from .._bounded import Bounded
-from .text import BREAK, as_word, cut
+from .text import BREAK, as_word, cut, without_digits
 
 MAX_BYTES = 5_000_000  # of one body; what is longer is not read, and so is never dry
 MAX_CLAUSES = 50_000
@@ -96,6 +96,7 @@ class _Reader:
     def __init__(self) -> None:
         self.page = Page()
         self.said: defaultdict[int, list[str]] = defaultdict(list)
+        self._rivals: dict[str, dict[str, Anchor]] = {}  # links to one page, by their label
 
     def markup(self, root: etree._Element) -> None:
         """One loop with a stack of its own, as markup nests deeper than Python's calls may."""
@@ -168,13 +169,30 @@ class _Reader:
                 label = label.strip() or picture.get("alt", "")
         label = label.strip()
         self.said[place.key] += ("\n", label)
+        anchors, anchor = self.page.anchors, Anchor(place.key, label, element.get("rel") == "next")
+        if (earlier := anchors.get(href)) is None:
+            if len(anchors) < MAX_LINKS:
+                anchors[href] = anchor
+            else:
+                self.cut_short(href.encode(errors="replace"))
+        elif label != earlier.label:
+            self._rivals.setdefault(href, {earlier.label: earlier}).setdefault(label, anchor)
+
+    def _choose_titles(self) -> None:
+        """Of several links to one page, its title is the longest label that no other page has."""
         anchors = self.page.anchors
-        # Of several links to one page, the one with the longest label is likeliest its title.
-        earlier = anchors.get(href)
-        if earlier is None and len(anchors) >= MAX_LINKS:
-            self.cut_short(href.encode(errors="replace"))
-        elif earlier is None or len(label) > len(earlier.label):
-            anchors[href] = Anchor(place.key, label, element.get("rel") == "next")
+        uses = Counter(
+            words
+            for href, one in anchors.items()
+            for words in set(map(without_digits, self._rivals.get(href) or [one.label]))
+        )
+
+        def merit(anchor: Anchor) -> tuple[bool, int]:
+            words = without_digits(anchor.label)
+            return uses[words] == 1 and any(map(str.isalpha, words)), len(anchor.label)
+
+        for href, rivals in self._rivals.items():
+            anchors[href] = max(rivals.values(), key=merit)
 
     def _picture(self, place: _Place, address: str) -> None:
         # A query may pick the picture or only defeat caches, so it has a place of its own.
@@ -229,6 +247,8 @@ class _Reader:
         whole = cut(f"\n{BREAK}\n".join(["".join(line) for line in self.said.values()]))
         texts = [text.strip(b", ") for text in whole.split(BREAK.encode())]
         page = self.page
+        if self._rivals:
+            self._choose_titles()
         page.texts = {place: text for place, text in zip(self.said, texts, strict=True) if text}
         if whole.count(b",") >= MAX_CLAUSES:
             self._keep_to_limit()

@@ -84,7 +84,8 @@ class Site:
     def __init__(self, parse: Callable[[str], Url], options: Options) -> None:
         self._parse, self._options = parse, options
         ledger = self.ledger = Ledger(journalled=options.journalled)
-        self.noise, self.idle = Noise(ledger), IdleParts(ledger)
+        self.noise = Noise(ledger)
+        self.idle = IdleParts(ledger, self.noise)
         self.mazes, self.auditor = Mazes(ledger, parse), Auditor(ledger, options.audit)
         self.kinds, self._judge = Kinds(ledger, self.mazes), Judge(ledger.facts)
         self.experiments = Experiments(ledger, self.noise, self.mazes)

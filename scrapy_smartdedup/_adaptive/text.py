@@ -36,6 +36,7 @@ _STAMP = re.compile(
     rb"|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}|[^ ,.:]{10,}"  # hashes and tokens
     rb")(?![^ ,])"
 )
+_NO_DIGITS = str.maketrans("", "", "0123456789")
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
 has_digit = re.compile(rb"\d").search
@@ -57,6 +58,10 @@ def cut(text: str) -> bytes:
 def wording(clauses: bytes) -> bytes:
     """With `#` for each word that has a digit in it."""
     return _WITH_DIGIT.sub(b"#", clauses) if has_digit(clauses) else clauses
+
+
+def without_digits(label: str) -> str:
+    return label.translate(_NO_DIGITS)
 
 
 def without_stamps(clauses: bytes) -> bytes:

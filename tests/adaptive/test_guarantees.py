@@ -9,8 +9,14 @@ from support.sites import page, prose
 from adaptive.driver import follow_everything, whole_pages
 from adaptive.simulation import ORIGIN, simulate
 from adaptive.small_sites import title
+from scrapy_smartdedup._adaptive.idle import IdleParts
+from scrapy_smartdedup._adaptive.ledger import Ledger
+from scrapy_smartdedup._adaptive.noise import Noise, digest_of
+from scrapy_smartdedup._urls.aliases import Aliases
+from scrapy_smartdedup._urls.cache import CachedParser
 
 pytestmark = pytest.mark.parametrize("seed", range(6))
+parse = CachedParser(Aliases(guesses_sessions=False)).parse
 NOTHING = page("Nothing to see here today")
 
 
@@ -146,6 +152,18 @@ def test_3_even_if_it_was_first_found_without_a_title(seed):
     assert set(targets) <= run(app, seed, audit=0).targets
 
 
+def test_3_even_beside_a_longer_label_that_all_rows_have(seed):
+    labels = [title(n)[:6] for n in range(150)]
+    rows = [
+        (spelling(seed).format(n), label)
+        for n in range(150)
+        for label in random.Random(seed).sample([labels[n], f"Posted on {n % 28 + 1} September"], 2)
+    ]
+    home = page(prose("home"), rows)
+    crawl = run(lambda visit: home if visit.path == "/" else page("", ["/"]), seed, audit=0)
+    assert len(crawl.targets) == 151
+
+
 def test_3_but_not_where_the_site_disowns_page_after_page(seed):
     home = page(prose("home"), [(spelling(seed).format(n), title(n)) for n in range(300)])
     unwritten = '<meta name="robots" content="noindex">' + NOTHING if seed % 2 else None
@@ -190,6 +208,29 @@ def test_5_a_part_that_never_matters_is_merged(seed):
     crawl = run(with_marks(seed, lambda visit: prose(visit.path)), seed)
     assert crawl.learner.identity(crawl.parse(ORIGIN + "/p/1?mark=1")).text == ORIGIN + "/p/1"
     assert {target.partition("?")[0] for target in crawl.targets} >= {f"/p/{n}" for n in range(100)}
+
+
+def test_5_also_when_most_pages_were_first_reached_under_one_value(seed):
+    idle = IdleParts(ledger := Ledger(journalled=False), Noise(ledger))
+    idle.suspect(["mark"])
+    for n, first in enumerate(["same"] * (40 + seed) + list("abcde")):
+        for value in (first, "other"):
+            idle.observe(parse(f"{ORIGIN}/p/{n}?mark={value}"), b"%d" % n, has_paid=True)
+    assert idle.identity(parse(ORIGIN + "/p/1?mark=1")).text == ORIGIN + "/p/1"
+
+
+def test_5_also_when_unknown_noise_made_the_first_pairs_differ(seed):
+    idle = IdleParts(ledger := Ledger(journalled=False), noise := Noise(ledger))
+    idle.suspect(["mark"])
+    for n in range(20):
+        if n == 5 + seed:
+            for _ in range(3):
+                noise.compare({1: b"one thing happened"}, {1: b"and then another"}, "a", set())
+            noise.confirm({1: b"a third headline"}, "b")
+        for value in (f"v{n}", "other"):
+            texts = noise.without({1: value.encode(), 2: b"%d" % n})
+            idle.observe(parse(f"{ORIGIN}/p/{n}?mark={value}"), digest_of(texts), has_paid=True)
+    assert idle.identity(parse(ORIGIN + "/p/1?mark=1")).text == ORIGIN + "/p/1"
 
 
 def test_5_a_part_that_matters_on_many_pages_is_not(seed):
