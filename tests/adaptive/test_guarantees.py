@@ -153,15 +153,15 @@ def test_3_even_if_it_was_first_found_without_a_title(seed):
 
 
 def test_3_even_beside_a_longer_label_that_all_rows_have(seed):
-    labels = [title(n)[:6] for n in range(150)]
+    names = prose(seed, 20).replace(".", "").split()[:150]
     rows = [
-        (spelling(seed).format(n), label)
-        for n in range(150)
-        for label in random.Random(seed).sample([labels[n], f"Posted on {n % 28 + 1} September"], 2)
+        (spelling(seed).format(name), label)
+        for n, name in enumerate(names)
+        for label in random.Random(seed).sample([name, f"Posted on {n % 28 + 1} September"], 2)
     ]
     home = page(prose("home"), rows)
     crawl = run(lambda visit: home if visit.path == "/" else page("", ["/"]), seed, audit=0)
-    assert len(crawl.targets) == 151
+    assert len(crawl.targets) == 1 + len(set(names))
 
 
 def test_3_but_not_where_the_site_disowns_page_after_page(seed):
