@@ -31,12 +31,13 @@ def _has_usual_query(url: Url, parent: Url | None) -> bool:
 
 
 class Experiments:
-    __slots__ = ("_asked", "_frame", "_ledger", "_mazes", "_noise", "_oldest", "due")
+    __slots__ = ("_asked", "_changed", "_frame", "_ledger", "_mazes", "_noise", "_oldest", "due")
 
     def __init__(self, ledger: Ledger, noise: Noise, mazes: Mazes) -> None:
         self._ledger, self._noise, self._mazes = ledger, noise, mazes
         self._frame: Texts = {}
         self._oldest: tuple[Url, _Reader] | None = None
+        self._changed: dict[str, Texts] = {}  # the oldest page, when it last lacked its first text
         self._asked: Bounded[str, _Reader] = Bounded(_MAX_ASKED)
         self.due: list[Link] = []  # each with a fetched page as its parent
 
@@ -108,8 +109,15 @@ class Experiments:
         kept = own.intersection(clauses_of(page.texts))
         if 2 * sum(map(len, kept)) >= sum(map(len, own)):
             self._noise.compare(first, page.texts, sort_of(url), own)
-        else:  # either that was noise or this is a wall, and a third answer tells which
+            return
+        # Either that was noise or this is a wall. What differs in yet another answer is noise, and
+        # one from an earlier repeat shows what changes slowly, such as a headline.
+        if earlier := self._changed.get(url.text):
+            self._noise.compare(earlier, page.texts, sort_of(url), set())
+        else:
             self._ask(url, url, partial(self._compare, page.texts, []))
+        if self._oldest and url.text == self._oldest[0].text:
+            self._changed = {url.text: page.texts}
 
     def _make_up(self, test: Test | None) -> None:
         if test:

@@ -19,7 +19,7 @@ from support.crawls import BREADTH_FIRST
 from support.sites import Reply, Visit, page, prose, redirect, ticking, tree
 from support.spiders import Follow
 
-from adaptive.simulation import Simulation
+from adaptive.simulation import ORIGIN, Simulation, answers_of, simulate
 
 SIZE = 200
 ORDERS = pytest.mark.parametrize("order", [{}, BREADTH_FIRST], ids=["depth", "breadth"])
@@ -494,6 +494,23 @@ def test_traps_that_only_content_shows(serve, crawl, trap):
     assert found(done) == REAL
     assert before_the_audit(site, done) <= 200
     assert not any("failed" in item for item in done.items)
+
+
+def test_a_slow_headline_is_noise_though_noise_was_most_of_the_first_page():
+    answers = count()
+
+    def app(visit):
+        answer = next(answers)
+        body = page(prose(visit.path), [f"/item/{n}" for n in range(SIZE) if visit.path == "/"])
+        noise = f"<header>{prose(answer // 41)}</header><aside>{prose(-answer - 1, 4)}</aside>"
+        return body.replace("<h1>", noise + "<h1>")
+
+    crawl = simulate(app, width=1)
+    one = answers_of(app)(ORIGIN + "/item/1").read()
+    answers = count(10_000)
+    later = answers_of(app)(ORIGIN + "/item/1").read()
+    url = crawl.parse(ORIGIN + "/item/1")
+    assert crawl.learner.without_noise(url, one) == crawl.learner.without_noise(url, later)
 
 
 def test_the_summary_says_what_stayed_parked(serve, crawl, any_store):
