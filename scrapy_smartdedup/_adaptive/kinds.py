@@ -20,6 +20,7 @@ from .links import (
     Position,
     parts_of,
     position_of,
+    values_of,
 )
 from .mazes import Mazes
 from .patterns import pattern_of, widened
@@ -83,7 +84,8 @@ class Kinds:
 
     def lists_first(self, listing: str, folder: Url) -> bool:
         """Whether no other folder has held just these names, as one in a loop of links would."""
-        facts, mark = self._ledger.facts, crc32(folder.path.encode()) % 255 + 1
+        paths = [folder.path, *(one for one in values_of(folder) if "/" in one)]
+        facts, mark = self._ledger.facts, crc32(" ".join(paths).encode()) % 255 + 1
         key = fact(f"listing {listing} {[*dict(folder.pairs)]}")
         if (first := facts.get(key)) is None:
             facts.put(key, mark)
@@ -119,7 +121,9 @@ class Kinds:
         elif role == MENU:
             is_view = plainest and plainest < _size(url) and not at.shape
             role, control = VIEW if is_view else ITEM, ""
-        line, control = (ASIDE, "") if is_made_up or at.is_aside else (MAIN, control)
+        # A view may reach a month before the arrows do, and the series must go on from there.
+        is_aside = at.is_aside and not (_series(at) and self._ledger.facts.get(fact(_series(at))))
+        line, control = (ASIDE, "") if is_made_up or is_aside else (MAIN, control)
         kind = f"{role}{line}{at.place}.{crc32(f'{link.callback}{control}'.encode()):x}"
         if is_made_up or (promise == "title" and self._ledger.record(kind).disowned >= DISOWNED):
             promise = ""
@@ -136,8 +140,12 @@ class Kinds:
         """A title may have led to a view of its page, so a plainer URL is owed a fetch as well."""
         return _size(url) < (self._ledger.facts.get(fact("title " + at.label)) or 256)
 
-    def is_paying_item(self, case: Case) -> bool:
-        """Such a link is as good as a titled one, though its twin stood in some filtered list."""
+    def is_owed(self, case: Case) -> bool:
+        """Whether it is to be fetched though its twin, which stood in some view, would not be."""
+        if case.promise:
+            return True
+        if case.kind[1] == MAIN and _series(case.position):
+            return self.room(case.kind) > 0
         record = self._ledger.record(case.kind)
         return case.kind[:2] == ITEM + MAIN and record.paid >= COMMON and record.dry <= 0
 
@@ -150,6 +158,8 @@ class Kinds:
         at = case.position
         if at.label and self._is_new_title(at, url):
             self._ledger.facts.put(fact("title " + at.label), _size(url))
+        if case.kind[1] == MAIN and _series(at):
+            self._ledger.facts.add([fact(_series(at))])
 
     def room(self, kind: str) -> float:
         """How many more dry pages the kind may have."""
@@ -198,6 +208,11 @@ class Kinds:
             known = own if both.startswith("/**") else link.callback + both
             self._ledger.note("= " + kind, known)
         return known
+
+
+def _series(at: Position) -> str:
+    """Names the calendar that a link steps through, in either direction. Empty for other links."""
+    return f"series {at.shape[1:]}" if at.role == NEXT and at.shape[1:] else ""
 
 
 def _size(url: Url) -> int:

@@ -130,7 +130,7 @@ class Learner:
         if not is_wanted:
             case = site.kinds.case(link, url)
             if (
-                not (case.promise or site.kinds.is_paying_item(case))
+                not site.kinds.is_owed(case)
                 or self._objection(site, link, url)
                 or not site.kinds.claim(case, url)
             ):

@@ -36,6 +36,7 @@ _WEEKS = 53  # of a year, which has fewer months, and a month fewer days
 _DIGITS = re.compile(r"(?:(?<==)-)?[0-9]{1,18}")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _PARTS = re.compile(r"[^/?&;=]+")
+_VALUES = re.compile(r"(?<==)[^&;=]+|(?<=/)[^/?&;=]+")
 
 
 class Link(NamedTuple):
@@ -93,6 +94,11 @@ def position_of(text: str) -> Position | None:
 def parts_of(url: Url) -> list[str]:
     """One flat list, since sites put parameters in the path as readily as in the query."""
     return _PARTS.findall(url.text, len(url.origin))
+
+
+def values_of(url: Url) -> list[str]:
+    """Its segments and its parameters' values. A file browser may keep a whole path in one."""
+    return [one.replace("%2F", "/").rstrip("/") for one in _VALUES.findall(url.target)]
 
 
 def numbers_of(text: str) -> list[int]:
@@ -210,8 +216,8 @@ class Surroundings:
         own_size = self._own[2]
         is_listed = self._lists[anchor.place, skeleton(href)] >= LIST
         is_alike = self._lists[_alike(anchor)] >= LIST
-        folder, _, leaf = url.path.rstrip("/").rpartition("/")
-        is_below = folder == self.plain.path.rstrip("/") and size == own_size + 1
+        folder, leaf = self._below(url, anchor, size)
+        is_below = bool(leaf)
         is_few_numbers = leaf.isdecimal() and not label and self._lists[_alike(anchor)] <= _PAGER
         is_untitled = is_below and (
             is_few_numbers or (f"/{leaf}/" in f"{folder}/" and not is_alike)
@@ -240,6 +246,19 @@ class Surroundings:
         shape = UNTITLED if is_untitled else BELOW * (is_below and not is_alike)
         is_numbered = (is_alike or not label) and self._is_numbered(numbers, anchor, arrival)
         return Position(ITEM if is_alike else MENU, place, label, shape, is_numbered=is_numbered)
+
+    def _below(self, url: Url, anchor: Anchor, size: int) -> tuple[str, str]:
+        """This page's folder and the name in it that the link leads to, if it does."""
+        folder, _, leaf = url.path.rstrip("/").rpartition("/")
+        if folder == self.plain.path.rstrip("/") and size == self._own[2] + 1:
+            return folder, leaf
+        # A view of that name has it as a value too, but under a label that other names share.
+        if self._lists[_alike(anchor)] == 1:
+            for value in values_of(url):
+                folder, _, leaf = value.rpartition("/")
+                if folder and folder in values_of(self.plain):
+                    return folder, leaf
+        return "", ""
 
     def _is_numbered(self, numbers: list[int], anchor: Anchor, arrival: Position | None) -> bool:
         """Whether one number tells it from the rest of its list, and it is no day of a month."""
@@ -309,9 +328,11 @@ class Surroundings:
             return NEXT, ("+" if new > old else "-") + view
         if anchor.is_next:
             return NEXT, "+"
+        # A calendar opens at today, with no date in its URL, and its arrows name each part of one.
+        names = len(numbers) - len(own) if has_year(numbers) and not has_year(own) else 1
         if (
             set(words) >= set(own_words)
-            and len(words) <= len(own_words) + 1
+            and len(words) <= len(own_words) + names
             and len(numbers) > len(own)
         ):
             is_second = numbers.count(2) > own.count(2) and len(numbers) == len(own) + 1

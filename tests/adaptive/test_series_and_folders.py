@@ -1,0 +1,74 @@
+"""How a month or a folder is spelled, or first reached, must not cut off what lies behind it."""
+
+from urllib.parse import parse_qs, quote, unquote
+
+import pytest
+from support.sites import page, prose
+
+from adaptive.simulation import simulate
+
+ORDERS = pytest.mark.parametrize("depth_first", [False, True], ids=["breadth", "depth"])
+TODAY = 2024 * 12 + 5
+BUSY = {TODAY - 20, TODAY + 15, TODAY + 30}
+
+
+def month(at):
+    return f"/calendar?month={at % 12 + 1}&year={at // 12}"
+
+
+def calendar(home):
+    """Today's month and its neighbours are empty. `home` is the HTML of the first page."""
+
+    def app(visit):
+        if visit.path != "/calendar":
+            return home if visit.path == "/" else page(prose(visit.path))
+        query = visit.query
+        at = int(query["year"]) * 12 + int(query["month"]) - 1 if query else TODAY
+        arrows = f'<a href="{month(at - 1)}">&lt;</a> <b><a href="{month(at + 1)}">&gt;</a></b>'
+        return page(arrows, [(f"/event/{at}", prose(-at, 1))] * (at in BUSY))
+
+    return app
+
+
+def events(crawl):
+    assert crawl.ended
+    return {int(one.split("/")[2]) for one in crawl.targets if one.startswith("/event/")}
+
+
+@ORDERS
+def test_a_calendar_that_opens_with_no_date_in_its_url(depth_first):
+    crawl = simulate(calendar(""), start="/calendar", depth_first=depth_first, audit=0)
+    assert events(crawl) == BUSY
+
+
+@pytest.mark.parametrize("ahead", [range(3, 4), range(3, 12)], ids=["fetched", "parked"])
+def test_months_that_another_link_reached_first(ahead):
+    def app(visit):
+        if visit.path == "/":
+            notes = [(f"/note/{n}", prose(n, 1)) for n in ahead]
+            return page(prose("home"), [(month(TODAY), prose("calendar", 1)), *notes])
+        if visit.path.startswith("/note/"):
+            return page(prose(visit.path) + f'<a href="{month(TODAY + visit.number)}">»</a>')
+        return calendar("")(visit)
+
+    assert events(simulate(app, audit=0, width=1)) == BUSY
+
+
+@ORDERS
+@pytest.mark.parametrize("spell", ["/browse?dir={}", "/browse?dir={}&v=list", "/browse/dir/{}"])
+@pytest.mark.parametrize("is_loop", [False, True], ids=["tree", "loop"])
+def test_a_repeated_folder_name_in_a_value(spell, is_loop, depth_first):
+    def app(visit):
+        if visit.path.startswith("/file/"):
+            return page(prose(visit.path))
+        _, _, query = visit.target.partition("?")
+        folder = parse_qs(query)["dir"][0] if query else unquote(visit.path.split("/")[3])
+        depth = 1 if is_loop else folder.count("/")
+        below = spell.format(quote(folder + "/app", safe=""))
+        files = [(f"/file/{n}", prose(n, 1)) for n in range(5)] * (depth == 9)
+        links = f'<a href="{below}">app</a>' * (depth < 9)
+        return page(links, files)
+
+    crawl = simulate(app, start=spell.format("src"), depth_first=depth_first, audit=0, budget=100)
+    assert crawl.ended
+    assert sum(one.startswith("/file/") for one in crawl.targets) == (0 if is_loop else 5)
