@@ -124,8 +124,7 @@ class Experiments:
             self._ask(self._mazes.address(test), test.model, partial(self._read_made_up, test))
 
     def _read_made_up(self, test: Test, url: Url, status: int, page: Page) -> None:
-        self._make_up(
-            self._mazes.answer(
-                test, url, status, page, self._noise.without(page.texts), self._frame
-            )
-        )
+        texts, place = dict(self._noise.without(page.texts)), int(test.place, 16)
+        if place in page.texts:  # titles that are drawn afresh pass for noise, but are followed
+            texts[place] = page.texts[place]
+        self._make_up(self._mazes.answer(test, url, status, page, texts, self._frame))

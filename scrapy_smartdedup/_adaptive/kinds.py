@@ -24,6 +24,7 @@ from .links import (
 )
 from .mazes import Mazes
 from .patterns import pattern_of, widened
+from .precedents import Precedents
 
 MAIN, ASIDE = "+", "-"
 
@@ -70,17 +71,14 @@ def place_of(kind: str) -> str:
 
 
 class Kinds:
-    __slots__ = ("_ledger", "_mazes")
+    __slots__ = ("_ledger", "_mazes", "precedents")
 
     def __init__(self, ledger: Ledger, mazes: Mazes) -> None:
         self._ledger, self._mazes = ledger, mazes
+        self.precedents = Precedents(ledger)
 
     def count_label(self, at: Position, url: Url) -> None:
-        """The byte holds how many URLs had the label in its place, and five bits of the last."""
-        facts, key = self._ledger.facts, fact(f"label {at.label} {at.place}")
-        known, mark = facts.get(key) or 0, crc32(url.text.encode(errors="replace")) & 31
-        if known >> 5 < COMMON and (not known or known & 31 != mark):
-            facts.put(key, (known & ~31) + 32 + mark)
+        self._ledger.facts.count_distinct(fact(f"label {at.label} {at.place}"), url.text, COMMON)
 
     def lists_first(self, listing: str, folder: Url) -> bool:
         """Whether no other folder has held just these names, as one in a loop of links would."""
@@ -92,7 +90,7 @@ class Kinds:
         return first in (None, mark)
 
     def _is_common(self, at: Position) -> bool:
-        return (self._ledger.facts.get(fact(f"label {at.label} {at.place}")) or 0) >> 5 >= COMMON
+        return self._ledger.facts.distinct(fact(f"label {at.label} {at.place}")) >= COMMON
 
     def case(self, link: Link, url: Url) -> Case:
         """`url` is the link's, without its idle parts."""
@@ -104,6 +102,9 @@ class Kinds:
         if at.role == COMPOSED:
             kind = f"{COMPOSED}{MAIN}.{crc32(link.callback.encode()):x}"
             return Case(kind, at, "composed" if at.gap < COMPOSED_CHAIN else "")
+        is_under = url.path.startswith(link.parent.path.rstrip("/"))
+        if at.role in (VIEW, MENU, STEP) and is_under and self.precedents.is_pager(at):
+            at = at._replace(role=NEXT, shape="+")
         is_made_up = at.is_on_missing or self._mazes.makes_up(url, link.parent, at)
         plainest = at.label and (self._ledger.facts.get(fact("title " + at.label)) or 256)
         promise = ""
@@ -121,12 +122,16 @@ class Kinds:
         elif role == MENU:
             is_view = plainest and plainest < _size(url) and not at.shape
             role, control = VIEW if is_view else ITEM, ""
-        # A view may reach a month before the arrows do, and the series must go on from there.
-        is_aside = at.is_aside and not (_series(at) and self._ledger.facts.get(fact(_series(at))))
+        is_aside = at.is_aside and not self.precedents.is_walked(at)
         line, control = (ASIDE, "") if is_made_up or is_aside else (MAIN, control)
         kind = f"{role}{line}{at.place}.{crc32(f'{link.callback}{control}'.encode()):x}"
+        is_doubted = (role == ITEM and is_aside) or (role != STEP and self.room(kind) <= 0)
         if is_made_up or (promise == "title" and self._ledger.record(kind).disowned >= DISOWNED):
             promise = ""
+        elif is_doubted and not promise and (family := self.precedents.family(url)):
+            # An item may stand alone on its page, or in a filtered list, and look like junk there.
+            its_kind = f"{ITEM}{MAIN}{at.place}.{crc32(f'{link.callback}{family}'.encode()):x}"
+            kind = its_kind if self.room(its_kind) > 0 else kind
         return Case(kind, at, promise, is_made_up)
 
     def rank(self, link: Link, url: Url) -> int:
@@ -144,7 +149,7 @@ class Kinds:
         """Whether it is to be fetched though its twin, which stood in some view, would not be."""
         if case.promise:
             return True
-        if case.kind[1] == MAIN and _series(case.position):
+        if case.kind[1] == MAIN and case.position.role == NEXT:
             return self.room(case.kind) > 0
         record = self._ledger.record(case.kind)
         return case.kind[:2] == ITEM + MAIN and record.paid >= COMMON and record.dry <= 0
@@ -158,8 +163,8 @@ class Kinds:
         at = case.position
         if at.label and self._is_new_title(at, url):
             self._ledger.facts.put(fact("title " + at.label), _size(url))
-        if case.kind[1] == MAIN and _series(at):
-            self._ledger.facts.add([fact(_series(at))])
+        if case.kind[1] == MAIN:
+            self.precedents.note_walk(at)
 
     def room(self, kind: str) -> float:
         """How many more dry pages the kind may have."""
@@ -208,11 +213,6 @@ class Kinds:
             known = own if both.startswith("/**") else link.callback + both
             self._ledger.note("= " + kind, known)
         return known
-
-
-def _series(at: Position) -> str:
-    """Names the calendar that a link steps through, in either direction. Empty for other links."""
-    return f"series {at.shape[1:]}" if at.role == NEXT and at.shape[1:] else ""
 
 
 def _size(url: Url) -> int:

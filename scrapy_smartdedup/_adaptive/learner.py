@@ -15,7 +15,7 @@ from .._urls.canonical import Url
 from .audit import Audit
 from .kinds import FEW, MAX_PENDING, place_of
 from .ledger import TOPIC, Table, url_key
-from .links import BELOW, COMPOSED, UNTITLED, Link, Position
+from .links import BELOW, COMPOSED, NEXT, UNTITLED, Link, Position
 from .mirrors import Mirrors
 from .noise import Texts
 from .page import Page
@@ -85,10 +85,12 @@ class Learner:
         gap = found_on.gap
         if at.role == COMPOSED and case.role != COMPOSED:
             gap = 0
+        # A control that leads on in this way was a pager, though its first link looked like a view.
+        is_paging = at.role == NEXT and at[1:3] == case.position[1:3] and case.is_main
         at = Position(
             *at[:4],
             gap,
-            found_on.is_aside,
+            found_on.is_aside and not is_paging,
             at.is_numbered,
             found_on.is_missing,
             case.kind,
@@ -292,6 +294,7 @@ class Learner:
             return True
         else:
             state = ledger.record(kind).paid + ledger.record("place " + place_of(kind)).paid
+            state += site.kinds.precedents.count if size <= FEW else 0
         reviewed = ledger.notes.get("reviewed " + kind, 0)
         is_changed = state != reviewed and (reviewed != _UNJUDGED or state > 0 or size <= FEW)
         if is_changed:

@@ -85,6 +85,20 @@ class Table:
             self.changes += b"".join([k + b"\1" for k, v in zip(keys, known, strict=True) if not v])
         return known
 
+    def count_distinct(self, key: bytes, value: str, most: int) -> bool:
+        """Whether the count has just reached `most`, which is 7 or less.
+
+        The byte holds the count, and five bits of the last value, which does not count again.
+        """
+        known, mark = self.get(key) or 0, crc32(value.encode(errors="replace")) & 31
+        if known >> 5 >= most or (known and known & 31 == mark):
+            return False
+        self.put(key, (known & ~31) + 32 + mark)
+        return known >> 5 == most - 1
+
+    def distinct(self, key: bytes) -> int:
+        return (self.get(key) or 0) >> 5
+
     def make_room(self) -> None:
         if len(self._table) > self._limit:
             self._empty()

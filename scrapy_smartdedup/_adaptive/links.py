@@ -12,8 +12,9 @@ from urllib.parse import urljoin
 from zlib import crc32
 
 from .._urls.canonical import Url
+from .dates import DAY, YEAR, date_parts, is_year, may_be_part, unpacked
 from .page import Anchor, Page, skeleton
-from .parts import on_every_link, without_part
+from .parts import on_every_link, value_of, without_part
 from .text import cut, without_digits, wording
 
 # Roles. Each is one letter, as it is stored with every request.
@@ -29,13 +30,12 @@ BELOW = "/"
 UNTITLED = "//"  # named by a number, or by a name that is in the path already, as in a loop
 
 LIST = 3  # links that make a list
-MONTH, DAY = 2, 3  # numbers in a date
 
 _PAGER = 16  # page numbers that a pager shows, at the most
-_WEEKS = 53  # of a year, which has fewer months, and a month fewer days
 _DIGITS = re.compile(r"(?:(?<==)-)?[0-9]{1,18}")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _PARTS = re.compile(r"[^/?&;=]+")
+_CURSOR = re.compile(r"(?=.*[0-9A-Z])[\w%]{8,}")
 _VALUES = re.compile(r"(?<==)[^&;=]+|(?<=/)[^/?&;=]+")
 
 
@@ -58,7 +58,7 @@ class Position(NamedTuple):
     is_numbered: bool = False  # an item that is told from the others by a number of its own
     is_on_missing: bool = False  # its page says that there is no such page
     parent_kind: str = ""
-    parent_text: int = 0  # a hash of the longest new clause on its page
+    parent_text: int = 0  # a hash of two long clauses of its page
     parent_size: int = 0  # of all its page's text
 
     def __str__(self) -> str:
@@ -116,13 +116,14 @@ def label_key(label: str) -> str:
     return f"{crc32(words):x}" if _LETTERS.search(words.decode(errors="replace")) else ""
 
 
-def has_year(numbers: list[int]) -> bool:
-    return any(1900 <= number <= 2100 for number in numbers)
+def _is_date(value: str) -> bool:
+    return not _LETTERS.search(value) and date_parts(numbers_of(value)) > YEAR
 
 
-def date_parts(numbers: list[int]) -> int:
-    """How many of the numbers may spell a date. The rest are ids, versions or tokens."""
-    return 1 + sum(1 <= number <= _WEEKS for number in numbers) if has_year(numbers) else 0
+def _moves_date(numbers: list[int], own: list[int]) -> bool:
+    """Whether all that a link changes in the numbers of its page's URL belongs to a date."""
+    changed = [new for new, old in zip(numbers, own, strict=False) if new != old]
+    return bool(date_parts(numbers)) and all(map(may_be_part, changed))
 
 
 def _alike(anchor: Anchor) -> tuple[int, str]:
@@ -191,7 +192,9 @@ class Surroundings:
 
     @cached_property
     def _tokens(self) -> list[str]:
-        return list(on_every_link(self._bare(self._url), self._anchors))
+        url = self._bare(self._url)
+        names = on_every_link(url, self._anchors)
+        return [name for name in names if not _is_date(value_of(url, name) or "")]
 
     def _identity(self, url: Url) -> Url:
         return reduce(without_part, self._tokens, self._bare(url))
@@ -224,28 +227,61 @@ class Surroundings:
         )
         step = self._step(url, numbers, anchor) if numbers or anchor.is_next else None
         # Among many links with a number, a pager's are those that show it or are next to this one.
-        is_row = step and step[0] == STEP and not has_year(numbers)  # as its id adds a number
+        is_row = step and step[0] == STEP and not date_parts(numbers)  # as its id adds a number
         if step and (not is_listed or (not is_row and self._is_pager(numbers, anchor, label))):
             return Position(
                 step[0], place, label, UNTITLED if is_untitled and step[0] == STEP else step[1]
             )
-        # Page numbers, however they are spelled in the URL. A month has more days than this.
-        if (
-            anchor.label.isdecimal()
-            and len(anchor.label) <= 2
-            and int(anchor.label) <= self._lists[_alike(anchor)] + 1 <= _PAGER
-        ):
+        if not (is_listed and is_alike) and (series := self._named_month(url, href)):
+            return Position(NEXT, place, label, series)
+        if self._is_page_number(anchor, arrival):
             return Position(NEXT, place, label)
-        if not is_listed and arrival and arrival[1:3] == (place, label) and size == own_size:
-            # The control that led to this page is here again: a cursor, or a month by its name.
+        # The control that led to this page is here again: a cursor, say.
+        is_again = arrival and arrival[1:3] == (place, label) and size == own_size
+        if is_again and (not is_listed or (not is_alike and self._has_cursor(url))):
             return Position(NEXT, place, label)
         if not is_listed and not is_below:
             return Position(VIEW, place, label, "" if label else str(size - own_size))
         if is_alike and self._is_named(parts_of(url), anchor):
             return Position(VIEW, place, label, "of")
         shape = UNTITLED if is_untitled else BELOW * (is_below and not is_alike)
-        is_numbered = (is_alike or not label) and self._is_numbered(numbers, anchor, arrival)
+        is_day = is_below and date_parts(numbers) > date_parts(self._own[1]) > 0
+        is_numbered = (
+            (is_alike or not label) and not is_day and self._is_numbered(numbers, anchor, arrival)
+        )
         return Position(ITEM if is_alike else MENU, place, label, shape, is_numbered=is_numbered)
+
+    def _is_page_number(self, anchor: Anchor, arrival: Position | None) -> bool:
+        """However it is spelled in the URL. A month has more days than a pager has numbers."""
+        shown = self._lists[_alike(anchor)]
+        if not anchor.label.isdecimal() or len(anchor.label) > 3 or shown >= _PAGER:
+            return False
+        # This page's own number is no link, and the next one may be known by its arrow.
+        is_early = int(anchor.label) <= shown + 2
+        return is_early or (arrival is not None and arrival[:2] == (NEXT, f"{anchor.place:x}"))
+
+    def _named_month(self, url: Url, href: str) -> str:
+        """The shape of an arrow from `/2020/dec` to `/2021/jan`, if the link is one."""
+        if date_parts(self._own[1]) != YEAR:
+            return ""
+        own, parts = parts_of(self.plain), parts_of(url)
+        years = [at for at, one in enumerate(own) if one.isdecimal() and is_year(int(one[:9]))]
+        if not years or len(own) != len(parts):
+            return ""
+        changed = [at for at, one in enumerate(own) if one != parts[at] and at != years[0]]
+        if len(changed) != 1 or abs(changed[0] - years[0]) > 2 or not parts[changed[0]].isalpha():
+            return ""
+        # The arrows are told apart by their order. More than two are a list, and so are items.
+        key = self._anchors[href].place, skeleton(href)
+        arrows = [h for h, one in self._anchors.items() if (one.place, skeleton(h)) == key]
+        if len(arrows) > LIST:
+            return ""
+        rest = [one for at, one in enumerate(own) if at not in (changed[0], years[0])]
+        return ("-" if href == arrows[0] else "+") + f"{crc32(' '.join(rest).encode()):x}"
+
+    def _has_cursor(self, url: Url) -> bool:
+        new = set(parts_of(url)).difference(parts_of(self.plain))
+        return len(new) == 1 and bool(_CURSOR.fullmatch(new.pop()))
 
     def _below(self, url: Url, anchor: Anchor, size: int) -> tuple[str, str]:
         """This page's folder and the name in it that the link leads to, if it does."""
@@ -264,7 +300,7 @@ class Surroundings:
         """Whether one number tells it from the rest of its list, and it is no day of a month."""
         own = self._own[1]
         if len(numbers) <= 1:
-            return bool(numbers) and len(own) < 2
+            return bool(numbers) and len(own) < 2 and date_parts(numbers) < DAY
         is_in_series = arrival and (arrival.role in (NEXT, STEP) or arrival.is_numbered)
         is_part = is_in_series and len(numbers) > len(own) and set(numbers) > set(own)
         if is_part or date_parts(numbers) >= DAY:
@@ -312,8 +348,12 @@ class Surroundings:
         own = self._own[1]
         if anchor.is_next or (not label and len(numbers) <= max(len(own), 1)):
             return True
+        if label and self._lists[_alike(anchor)] >= LIST:  # one of many, that happens to be next
+            return False
         changes = [abs(a - b) for a, b in zip(numbers, own, strict=False) if a != b]
-        return len(numbers) == len(own) and changes == [1]
+        by_rows = len(changes) == 1 and self._lists[anchor.place, ""]  # beside page numbers
+        by_date = _moves_date(numbers, own) and self._lists[_alike(anchor)] == 1
+        return len(numbers) == len(own) and bool(changes == [1] or by_rows or by_date)
 
     def _step(self, url: Url, numbers: list[int], anchor: Anchor) -> tuple[str, str] | None:
         """The role and the direction of a link that changes or adds numbers, and nothing else."""
@@ -323,13 +363,15 @@ class Surroundings:
             new, old = max(
                 (pair for pair in zip(numbers, own, strict=True) if pair[0] != pair[1]), key=max
             )
+            if 0 < len(unpacked(old)) < len(unpacked(new)):  # a day of this month
+                return None
             # A calendar's months and days are different series, but all categories' pages are one.
-            view = f"{crc32(' '.join(words).encode()):x}" if has_year(numbers) else ""
+            view = f"{crc32(' '.join(words).encode()):x}" if _moves_date(numbers, own) else ""
             return NEXT, ("+" if new > old else "-") + view
         if anchor.is_next:
             return NEXT, "+"
         # A calendar opens at today, with no date in its URL, and its arrows name each part of one.
-        names = len(numbers) - len(own) if has_year(numbers) and not has_year(own) else 1
+        names = len(numbers) - len(own) if date_parts(numbers) and not date_parts(own) else 1
         if (
             set(words) >= set(own_words)
             and len(words) <= len(own_words) + names

@@ -21,7 +21,7 @@ from .text import echoes, without_stamps, without_words
 FIRST_TEST = 8  # pages in a folder that led on to more of their like
 SHARE = 8  # and they are at least one in so many of the site's pages, which keeps tests few
 NEAR = 1000  # steps: a series that ends within them is followed to its end
-FAR = 10_000_019  # steps: no real series is that long
+FAR = 30_000_001  # steps: no real series is that long, and no multiple of it spells a date
 _FOLDER_DEPTH = 8
 _MAX_NUMBERS = 8  # in one URL, that are looked up as a series
 _MAX_MAZES = 100
@@ -30,6 +30,8 @@ _RECURRING = 100  # a folder is real if one link in so many recurs
 _PER_ENTRY = 4  # pages that a maze has for each way in, at the least
 _MAX_FOLDERS = 10_000
 
+_Links = dict[str, frozenset[bytes]]  # the words of each `href` that its page's URL does not have
+
 
 class Test(NamedTuple):
     folder: str
@@ -37,7 +39,7 @@ class Test(NamedTuple):
     model: Url  # a real member, after which addresses are made up
     number: int | None = None  # that changes along a series
     direction: int = 1
-    answers: tuple[tuple[Texts, frozenset[str]], ...] = ()
+    answers: tuple[tuple[Texts, _Links], ...] = ()
     is_near: bool = False
 
 
@@ -85,7 +87,7 @@ class Mazes:
     def is_not_found(self, reading: Reading) -> bool:
         """Whether it is worded as the answers to made-up addresses, where those had fresh links."""
         size, wording = self._ledger.notes.get("not found", (0, ()))
-        if not (wording and size / 1.5 < len(set(reading.said)) < size * 1.5):
+        if not wording or len(set(reading.said)) >= size * 1.5:  # less, if its links prove noise
             return False
         return {crc32(without_words(one, reading.echo)) for one in reading.said}.issuperset(wording)
 
@@ -173,12 +175,12 @@ class Mazes:
         hrefs = [href for href, one in page.anchors.items() if f"{one.place:x}" == test.place]
         if test.number is not None:
             steps = ((n - _goal(test)) * test.direction for href in hrefs for n in numbers_of(href))
-            hrefs = ["next"] * any(0 < step <= NEAR for step in steps)
+            links: _Links = {"next": frozenset()} if any(0 < n <= NEAR for n in steps) else {}
         else:
             echo = echoes(url.target)
-            hrefs = [" ".join(sorted(map(bytes.hex, echoes(href) - echo))) for href in hrefs]
+            links = {href: echoes(href) - echo for href in hrefs}
             texts = {place: _without_echo(text, echo) for place, text in texts.items()}
-        if status >= 300 or (test.number is not None and not hrefs):
+        if status >= 300 or (test.number is not None and not links):
             if test.is_near and test.number is not None:
                 name = "ends " + with_number(test.model.target, test.number, 0)
                 self._ledger.note(name, sorted([test.number - test.direction * NEAR, _goal(test)]))
@@ -186,10 +188,10 @@ class Mazes:
         if test.is_near:
             return test._replace(is_near=False)
         if not test.answers:
-            return test._replace(answers=((texts, frozenset(hrefs)),))
-        first, first_hrefs = test.answers[0]
+            return test._replace(answers=((texts, links),))
+        first, first_links = test.answers[0]
         if test.number is not None or (
-            first_hrefs != set(hrefs) and not self._has_known_title(test, first, texts)
+            _are_fresh(first_links, links) and not self._has_known_title(test, first, texts)
         ):
             self._conclude(test, first, texts, frame)
         return None
@@ -235,6 +237,12 @@ class Mazes:
         )
         if shared := sorted(clause for clause in one & other - usual if b" " in clause):
             self._ledger.note("not found", [len(one), list(map(crc32, shared[:_MAX_WORDING]))])
+
+
+def _are_fresh(first: _Links, second: _Links) -> bool:
+    """Whether two made-up pages differ in their links, besides by echoing their own addresses."""
+    one, other = ({a[href] for href in a.keys() - b} for a, b in ((first, second), (second, first)))
+    return one != other
 
 
 def _has_prose(text: bytes, other: bytes) -> bool:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 from zlib import crc32
 
+from .dates import date_parts
 from .ledger import Table, facts_of
 from .noise import Texts, digest_of
 from .text import echoes, has_digit, without_stamps, without_words, wording
@@ -17,6 +19,7 @@ TEMPLATE_PAGES = 8  # a clause on this many pages belongs to the site's template
 TEXT = 12  # new words that make a text: about two short sentences
 SENTENCE = 4  # words; a shorter clause is a name or a figure
 
+_NUMBERS = re.compile(rb"[0-9]{1,18}")
 _MAX_TEMPLATE = 5000  # clauses held in full, so that most of a page needs no look-up
 _NOTICE = 100  # bytes that a page may gain, and still be the same page
 _MAX_OUTLINE = 500  # clauses
@@ -32,6 +35,12 @@ class Outline(NamedTuple):
 def clauses_of(texts: Texts) -> list[bytes]:
     """Without their stamps."""
     return [*map(bytes.strip, without_stamps(b",".join(texts.values())).split(b","))]
+
+
+def _date_parts(clause: bytes) -> int:
+    """0 unless its figures could all belong to a date, as in "June 2020"."""
+    numbers = list(map(int, _NUMBERS.findall(clause)))
+    return len(numbers) if date_parts(numbers) == len(numbers) else 0
 
 
 class Reading:
@@ -64,6 +73,7 @@ class Reading:
         self.differs = True  # from the last page of its kind
         self.is_like_last = True  # but for figures
         self.is_variant = False  # and much of that difference is new
+        self.undated: list[bytes] = []  # its details, less those in which only a date is new
         self.words = 0  # in new sentences, counted until there are enough for a text
         self.retold: set[bytes] = set()
         self._read_sentences(self.enough)
@@ -103,16 +113,21 @@ class Reading:
         return is_known(last // 2) and (last < 5 or is_known(0) or is_known(last))
 
     def likeness(self) -> tuple[int, int]:
-        """Enough to know this page when another shows it again."""
-        longest = max(self.unseen, key=len, default=b"")
-        return crc32(longest) if longest.count(b" ") >= 2 else 0, self._size
+        """Enough to know this page when another shows it again.
 
-    def is_like(self, clause: int, size: int) -> bool:
-        return (
-            bool(clause)
-            and size * 0.9 < self._size < size * 1.2 + _NOTICE
-            and clause in map(crc32, self.said)
-        )
+        It takes two clauses, as one may be the name of the very item that a link leads to.
+        """
+        longest = max(self.unseen, key=len, default=b"")
+        if longest.count(b" ") < 2:
+            return 0, self._size
+        second = max((one for one in self.own if one != longest), key=len, default=b"")
+        return crc32(longest) ^ crc32(second), self._size
+
+    def is_like(self, mark: int, size: int) -> bool:
+        if not (mark and size * 0.9 < self._size < size * 1.2 + _NOTICE):
+            return False
+        hashes = {crc32(one.strip()) for one in (b"", *self.said)}
+        return any(mark ^ one in hashes for one in hashes)
 
     @cached_property
     def echo(self) -> frozenset[bytes]:
@@ -135,21 +150,38 @@ class Reading:
             self.digest, form, array("I", sorted(set(map(crc32, self.said)))[:_MAX_OUTLINE])
         )
 
-    def compare(self, last: Outline | None) -> None:
+    def compare(self, last: Outline | None, *, is_step: bool) -> None:
         """With the last page of its kind. Rows that many listings share pass for template, so a
         new count above them would otherwise look like the whole page.
         """
         unlike = len(set(self.outline.clauses).symmetric_difference(last.clauses)) if last else 0
         self.is_like_last = not last or last.form == self.outline.form
         self.differs = not last or last.digest != self.digest
-        self.is_variant = 4 * len(self.details) > unlike
+        # A calendar's URLs need not echo its headings. But where a step changes one figure and
+        # nothing else, that may be a serial number and not a year.
+        least = 2 if is_step and self.is_like_last else 1
+        self.undated = [
+            clause
+            for clause in self.details
+            if _date_parts(clause) < least or self._facts.add(facts_of([wording(clause)])) == [None]
+        ]
+        self.is_variant = 4 * len(self.undated) > unlike
 
-    def is_first_in(self, kind: str, *, figures: bool = True) -> bool:
-        """Whether it has a known clause of its own that no page of the kind has had."""
-        own = set(self.own).difference(
-            self.unseen, [] if figures else [c for c in self.own if has_digit(c)]
-        )
-        return None in self._facts.add(facts_of([kind.encode() + clause for clause in own]))
+    def is_first_in(self, kind: str, clauses: Iterable[bytes]) -> bool:
+        """Whether one of these is a known clause that no page of the kind has had."""
+        known = [one for one in set(clauses).difference(self.unseen) if not _date_parts(one)]
+        return None in self._facts.add(facts_of([kind.encode() + clause for clause in known]))
+
+    def headings(self) -> list[bytes]:
+        """The clauses that have a place to themselves, as a name has and a row has not."""
+        lone = [text for text in self.texts.values() if b"," not in text]
+        return [one for one in map(without_stamps, lone) if one.strip() and not one[:1].isdigit()]
+
+    def has_new_words(self, clauses: Iterable[bytes]) -> bool:
+        """Known words can be combined without end, as in the heading of a filtered list."""
+        words = {word for clause in clauses for word in clause.split()} - self.echo
+        keys = facts_of([b"word " + word for word in sorted(words) if not has_digit(word)])
+        return None in self._facts.add(keys)
 
     def has_new_figures(self) -> bool:
         """Whether known figures are combined anew, as in a record. Those of a list don't count."""

@@ -12,6 +12,7 @@ from zlib import crc32
 from lxml import etree
 
 from .._bounded import Bounded
+from .dates import is_day
 from .text import BREAK, as_word, cut, without_digits
 
 MAX_BYTES = 5_000_000  # of one body; what is longer is not read, and so is never dry
@@ -26,6 +27,7 @@ _MEDIA = frozenset(["img", "video", "audio", "source", "embed", "iframe"])
 _SPECIAL = _UNSEEN | _MEDIA | {"a", "area", "base", "form", "input", "link", "meta", "script"}
 _NAMED_BY_ID = frozenset(["div", "ul", "table", "nav", "aside", "form"])
 _PLAIN_DEPTH = 3  # tags without a class that tell places apart; deeper ones share a place
+_ARROWS = 2
 _FILE = 0  # the place of what is known only by its hash
 _JSON_START = re.compile(r"[=(,]\s{0,9}(?=[\[{])|^\s*(?=[\[{])|JSON\.parse\((?=\")")
 _JSON_TRIES = 8  # in one script, as a failed try may read to its end
@@ -38,7 +40,7 @@ _BACKGROUND = re.compile(r"url\(([^)]{1,2000})")
 class Anchor(NamedTuple):
     place: int
     label: str
-    is_next: bool = False  # by `rel`
+    is_next: bool = False  # by `rel`, or as it has a page number too
 
 
 @dataclass(slots=True)
@@ -169,6 +171,7 @@ class _Reader:
                 label = label.strip() or picture.get("alt", "")
         label = label.strip()
         self.said[place.key] += ("\n", label)
+        label = "" if is_day(label) else label  # which names nothing, whatever its month
         anchors, anchor = self.page.anchors, Anchor(place.key, label, element.get("rel") == "next")
         if (earlier := anchors.get(href)) is None:
             if len(anchors) < MAX_LINKS:
@@ -193,6 +196,22 @@ class _Reader:
 
         for href, rivals in self._rivals.items():
             anchors[href] = max(rivals.values(), key=merit)
+        self._mark_arrows()
+
+    def _mark_arrows(self) -> None:
+        """In a pager, few numbers have a second label. In a list of rows, all ids have one."""
+        anchors = self.page.anchors
+        hidden = {
+            href: one.place
+            for href, rivals in self._rivals.items()
+            for one in rivals.values()
+            if one.label.isdecimal() and one.label != "1" and one.place == anchors[href].place
+        }
+        spare = Counter(one.place for one in anchors.values() if one.label.isdecimal())
+        spare.subtract(hidden.values())
+        for href, place in hidden.items():
+            if spare[place] >= -_ARROWS:
+                anchors[href] = anchors[href]._replace(is_next=True)
 
     def _picture(self, place: _Place, address: str) -> None:
         # A query may pick the picture or only defeat caches, so it has a place of its own.

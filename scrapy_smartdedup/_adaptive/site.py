@@ -11,11 +11,12 @@ from .._bounded import Bounded
 from .._urls.canonical import Url
 from . import items
 from .audit import Auditor
+from .dates import date_parts
 from .experiments import Experiments
 from .idle import IdleParts
-from .kinds import Case, Kinds
+from .kinds import MAIN, Case, Kinds
 from .ledger import FETCHED, PAID, Ledger, url_key
-from .links import COMPOSED, ITEM, NEXT, STEP, VIEW, Link, Surroundings, has_year, numbers_of
+from .links import COMPOSED, ITEM, NEXT, STEP, VIEW, Link, Surroundings, numbers_of
 from .mazes import Mazes
 from .noise import Noise, digest_of, dropped, sort_of
 from .novelty import Reading
@@ -69,7 +70,7 @@ def _weight(link: Link, seen: Observation, case: Case, page: Page, reading: Read
     at = case.position
     if case.role == VIEW:
         return 1
-    is_calendar = has_year(numbers_of(link.url.target))
+    is_calendar = date_parts(numbers_of(link.url.target))
     is_parent = case.role == ITEM and link.parent and seen.twin == link.parent.text
     is_respelled = seen.twin and not (reading.is_like_last or is_calendar)
     if is_parent or is_respelled or is_copy(case, reading):
@@ -196,6 +197,7 @@ class Site:
             self.kinds.count(
                 case, tried=1, dry=weight, disowned=is_disowned and not seen.is_handled
             )
+        self._note_precedents(link, seen, case, page, reading)
         if seen.verdict == FRUITFUL:
             seen.news = max(reading.words, 1)
             seen.is_aside = (case.role == VIEW and not case.promise) or (
@@ -204,6 +206,18 @@ class Site:
         else:
             seen.gap = at.gap + 1
             seen.is_aside = not (case.promise or (case.is_main and is_step))
+
+    def _note_precedents(
+        self, link: Link, seen: Observation, case: Case, page: Page, reading: Reading
+    ) -> None:
+        precedents, url = self.kinds.precedents, self.idle.identity(link.url)
+        has_paid = seen.verdict in (FRUITFUL, DISTINCT)
+        if has_paid and case.position.role == NEXT and not is_copy(case, reading):
+            precedents.note_pager(case.position, url)
+        if case.kind[:2] == ITEM + MAIN:
+            # A file pays under any link, and a refined listing is no item.
+            is_model = has_paid and len(page.texts) > 1 and not seen.is_refined
+            precedents.note_item(url, has_paid=has_paid, is_model=is_model)
 
     def _pay(self, link: Link, seen: Observation, case: Case) -> None:
         if seen.verdict == FRUITFUL:

@@ -9,6 +9,8 @@ from string import ascii_uppercase
 from urllib.parse import unquote_plus
 from zlib import crc32
 
+from .dates import unpacked
+
 BREAK = "\0"  # parts texts that are cut in one pass; nothing else in `cut`'s input may hold it
 
 _STOPS = b'\n,.;:!?|"()<>[]{}=&'
@@ -32,6 +34,7 @@ _WITH_DIGIT = re.compile(rb"(?<![^ ,])[^ ,\d]*\d[^ ,]*")
 _STAMP = re.compile(
     rb"([ ,])(?=[^ ,\d]*\d)(?:"
     rb"\d{1,4}:\d\d?[:t][^ ,]*|\d\d?:\d\d[a-z]{0,2}|\d\d?\.\d\d?\.\d{4}"  # dates and times
+    rb"|(?:0?\d|1[0-2])[:.](?:19|20)\d\d|(?:19|20)\d\d:(?:0\d|1[0-2])"  # 06/2020; 2020-06
     rb"|\d\d?[a-z]{0,2}[ ,](?:[^ ,\d]{1,24}[ ,]){0,3}(?:19|20)\d\d"  # 5 March 2020; March 5, 2020
     rb"|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}|[^ ,.:]{10,}"  # hashes and tokens
     rb")(?![^ ,])"
@@ -77,6 +80,7 @@ def echoes(target: str) -> frozenset[bytes]:
     """What a page could say only by reading its own URL: its words, and numbers next to its own."""
     words = re.split(rb"[ ,]", cut(unquote_plus(target)))
     numbers = [int(number) for number in re.findall(r"[0-9]{1,18}", target)[:32]]
+    numbers += [part for number in numbers for part in unpacked(number)]
     return frozenset(
         [
             *words,

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from .._bounded import Bounded
 from .._urls.canonical import Url
+from .dates import DAY, MONTH, date_parts
 from .kinds import Case
 from .ledger import Table
-from .links import COMPOSED, DAY, ITEM, LIST, MONTH, NEXT, STEP, VIEW, date_parts, numbers_of
+from .links import COMPOSED, ITEM, LIST, NEXT, STEP, VIEW, numbers_of
 from .noise import Texts
 from .novelty import TEXT, Outline, Reading
 from .page import Page
@@ -54,7 +55,7 @@ class Judge:
             return DRY
         last = self._last.get(case.kind)
         self._last.put(case.kind, reading.outline)
-        reading.compare(last)
+        reading.compare(last, is_step=case.role in (STEP, COMPOSED))
         dated = date_parts(numbers_of(url.target))
         if case.role in (STEP, COMPOSED):
             is_record = last and last.form == reading.outline.form and dated < MONTH
@@ -65,25 +66,34 @@ class Judge:
             if case.position.role == NEXT:
                 # A busy month counts, though another view has shown its events.
                 is_busy = case.is_main and not (is_twin or self.is_disowned(page))
-                is_busy = is_busy and reading.is_first_in(case.kind, figures=False)
+                words = [clause for clause in reading.own if not has_digit(clause)]
+                is_busy = is_busy and reading.is_first_in(case.kind, words)
                 return DISTINCT if is_busy else DRY
         if case.promise and not self.is_disowned(page) and _new_titles(reading, page) >= LIST:
             return FRUITFUL
-        if is_parent_again(case, page, reading) or (self.is_disowned(page) and case.role == VIEW):
-            return SLIGHT if reading.words else DRY
-        news = _besides_labels(reading.details, page)
-        is_day = dated >= DAY and not case.position.label
-        if case.is_main and case.role == ITEM and not (is_day or self.is_disowned(page)):
+        dry = SLIGHT if reading.words else DRY
+        if is_copy(case, reading) or (self.is_disowned(page) and case.role == VIEW):
+            return dry
+        news = _besides_labels(reading.undated, page)
+        is_day = dated >= DAY and not (case.position.label or _has_slug(url))
+        is_item = case.is_main and case.role == ITEM and not (is_day or self.is_disowned(page))
+        if is_parent_again(case, page, reading):
+            # A product with "related products" has such a list too, but also a name of its own.
+            if is_item and reading.has_new_words(news - reading.retold):
+                return FRUITFUL
+            is_named = is_item and reading.is_first_in(case.kind, reading.headings())
+            return DISTINCT if is_named else dry
+        if is_item:
             if news:
                 return FRUITFUL
             is_thin = sum(map(len, reading.own)) <= _THIN
             if case.position.is_numbered and is_thin and reading.differs:
                 return DISTINCT
-            if not is_twin and reading.is_first_in(case.kind):
+            if not is_twin and reading.is_first_in(case.kind, reading.own + reading.headings()):
                 return DISTINCT
         if reading.is_variant and 2 * len(news - reading.retold) > len(reading.own):
             return FRUITFUL
-        return SLIGHT if reading.words else DRY
+        return dry
 
 
 def is_copy(case: Case, reading: Reading) -> bool:
@@ -94,6 +104,12 @@ def is_copy(case: Case, reading: Reading) -> bool:
 def is_parent_again(case: Case, page: Page, reading: Reading) -> bool:
     """Or a refined listing, which has the list in which its own link stood."""
     return page.links_in(case.position.place) >= LIST or is_copy(case, reading)
+
+
+def _has_slug(url: Url) -> bool:
+    """After a whole date, as a post has and a calendar's day has not."""
+    folder, _, leaf = url.path.rstrip("/").rpartition("/")
+    return date_parts(numbers_of(folder)) >= DAY and any(map(str.isalpha, leaf))
 
 
 def _new_titles(reading: Reading, page: Page) -> int:
