@@ -2,18 +2,31 @@
 
 import argparse
 from contextlib import AbstractContextManager, nullcontext
+from itertools import product
 from typing import Any
 from unittest.mock import patch
 
 from replays import replay
 
 # isort: split
+from adaptive.generated import FAMILIES
 from adaptive.simulation import simulate
 from adaptive.small_sites import SITES
 
-from scrapy_smartdedup._adaptive import audit, idle, kinds, ledger, mazes, noise, novelty, verdicts
+from scrapy_smartdedup._adaptive import (
+    audit,
+    idle,
+    kinds,
+    ledger,
+    mazes,
+    noise,
+    novelty,
+    precedents,
+    verdicts,
+)
 
 BUDGET = 1500
+SEEDS = 4  # generated sites of each family
 
 
 def without_promise(name: str) -> AbstractContextManager[object]:
@@ -46,16 +59,22 @@ MECHANISMS = {
     "a page shown again": answering(novelty.Reading, "is_like", False),
     "labels as controls": answering(kinds.Kinds, "_is_common", False),
     "less patience in a dry place": patch.object(kinds, "DRY_PLACE", {}),
+    "families of items": answering(precedents.Precedents, "family", None),
+    "pagers known by their label": answering(precedents.Precedents, "is_pager", False),
+    "calendars entered by a view": answering(precedents.Precedents, "is_walked", False),
     "`noindex`": answering(verdicts.Judge, "is_disowned", False),
 }
 
 
 def scores(real: list[str]) -> dict[str, tuple[int, int, bool]]:
-    """Requests, items lost and whether the crawl ended, depth first."""
+    """Requests, items lost and whether the crawl ended."""
     found = {}
     for make in SITES:
         crawl = simulate((site := make()).app, depth_first=True, budget=BUDGET)
         found[make.__name__] = len(crawl.requests), len(site.lost(crawl.targets)), crawl.ended
+    for family, seed in product(FAMILIES, range(SEEDS)):
+        crawl, lost = family(seed).crawl(BUDGET)
+        found[f"{family.__name__.lower()} {seed}"] = len(crawl.requests), len(lost), crawl.ended
     for name in real:
         crawl, lost = replay(name, depth_first=True, budget=BUDGET)
         found[name] = len(crawl.requests), len(lost), crawl.ended

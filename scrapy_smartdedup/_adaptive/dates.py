@@ -33,12 +33,25 @@ def is_day(label: str) -> bool:
     return label[-1:].isdigit() and bool(_DAY.fullmatch(label))
 
 
-def may_be_part(number: int) -> bool:
-    return 0 <= number < 60 or is_year(number) or bool(unpacked(number))
-
-
 def date_parts(numbers: list[int]) -> int:
     """How many parts of a date the numbers may give. The rest are ids, versions or tokens."""
     if any(map(is_year, numbers)):
         return 1 + sum(1 <= number <= _WEEKS for number in numbers)
     return max(map(len, map(unpacked, numbers)), default=0)
+
+
+def moves_date(new: list[int], old: list[int]) -> bool:
+    """Whether all that changes between the numbers of two URLs belongs to a date."""
+    changed = [one for one, other in zip(new, old, strict=False) if one != other]
+    return bool(date_parts(new)) and all(0 <= n < 60 or is_year(n) or unpacked(n) for n in changed)
+
+
+def besides_month(old: list[str], new: list[str]) -> list[str] | None:
+    """The other parts of two URLs, if they differ only in a year and one word beside it."""
+    years = [at for at, one in enumerate(old) if one.isdecimal() and is_year(int(one[:9]))]
+    if not years or len(old) != len(new):
+        return None
+    changed = [at for at, one in enumerate(old) if one != new[at] and at != years[0]]
+    if len(changed) != 1 or abs(changed[0] - years[0]) > 2 or not new[changed[0]].isalpha():
+        return None
+    return [one for at, one in enumerate(old) if at not in (changed[0], years[0])]

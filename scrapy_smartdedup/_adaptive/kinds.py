@@ -39,7 +39,7 @@ PATIENCE = {
     COMPOSED + MAIN: 100,
 }
 # Dry pages in a row from one place, after which its untried kinds get a fifth of their patience.
-DRY_PLACE = {VIEW: 12, ITEM: 40}
+DRY_PLACE = {VIEW: 12, ITEM: 40, STEP: 150}
 MAX_PENDING = 8  # requests in flight, of a kind that is not paying
 FEW = 100  # parked links that cost little to judge again
 _TURNS = {ITEM: 0, MENU: 0, NEXT: 1, STEP: 1, VIEW: 2}
@@ -149,7 +149,7 @@ class Kinds:
         """Whether it is to be fetched though its twin, which stood in some view, would not be."""
         if case.promise:
             return True
-        if case.kind[1] == MAIN and case.position.role == NEXT:
+        if case.kind[:2] == STEP + MAIN:
             return self.room(case.kind) > 0
         record = self._ledger.record(case.kind)
         return case.kind[:2] == ITEM + MAIN and record.paid >= COMMON and record.dry <= 0

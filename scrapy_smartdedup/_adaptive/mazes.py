@@ -11,6 +11,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from .._urls.canonical import Url
+from .dates import is_year
 from .ledger import Ledger, fact, facts_of
 from .links import LIST, Position, numbers_of, with_number
 from .noise import WHOLE, Marks, Texts, differences, without
@@ -181,7 +182,7 @@ class Mazes:
             links = {href: echoes(href) - echo for href in hrefs}
             texts = {place: _without_echo(text, echo) for place, text in texts.items()}
         if status >= 300 or (test.number is not None and not links):
-            if test.is_near and test.number is not None:
+            if test.is_near and test.number is not None and not is_year(test.number):
                 name = "ends " + with_number(test.model.target, test.number, 0)
                 self._ledger.note(name, sorted([test.number - test.direction * NEAR, _goal(test)]))
             return None

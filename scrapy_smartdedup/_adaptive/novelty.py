@@ -65,6 +65,9 @@ class Reading:
                 template.add(clause)
         if len(template) > _MAX_TEMPLATE:
             template.clear()
+        lone = [text for text in texts.values() if b"," not in text]
+        known = facts.add(facts_of([b"heading " + one for one in lone]))
+        self._headings = [one for one, was in zip(lone, known, strict=True) if not was]
         # A few new words beside a known text are another form of it, such as its source.
         own_words = (
             sum(clause.count(b" ") + 1 for clause in self.own) if enough[0] < enough[1] else 0
@@ -172,10 +175,10 @@ class Reading:
         known = [one for one in set(clauses).difference(self.unseen) if not _date_parts(one)]
         return None in self._facts.add(facts_of([kind.encode() + clause for clause in known]))
 
-    def headings(self) -> list[bytes]:
-        """The clauses that have a place to themselves, as a name has and a row has not."""
-        lone = [text for text in self.texts.values() if b"," not in text]
-        return [one for one in map(without_stamps, lone) if one.strip() and not one[:1].isdigit()]
+    def is_named(self) -> bool:
+        """Whether a name that only lists have shown has a place to itself here, as a heading."""
+        names = {without_stamps(one).strip() for one in self._headings}.difference(self.unseen)
+        return any(one[:1].strip(b"0123456789") and not _date_parts(one) for one in names)
 
     def has_new_words(self, clauses: Iterable[bytes]) -> bool:
         """Known words can be combined without end, as in the heading of a filtered list."""

@@ -8,13 +8,12 @@ from zlib import crc32
 
 from .._urls.canonical import Url
 from .ledger import Ledger, fact
-from .links import LIST, NEXT, Position
+from .links import LIST, NEXT, PARTS, Position
 
 _PAGES = 2  # that paid, as the first of any kind brings the words of its frame
 _NEAR = 7  # dry pages
 _PAID_PER_DRY = 4  # in a family of items, at the least
 _MAX_PARTS = 8  # of a URL, counted from its end
-_PARTS = re.compile(r"[^/?&;=]+")
 _NUMBERS = re.compile(r"[0-9]+")
 
 
@@ -30,7 +29,7 @@ def _pager(at: Position) -> bytes:
 def _families(url: Url) -> Iterator[tuple[str, str]]:
     """The URL with each of its parts left open in turn, and that part."""
     target = url.target
-    for part in list(_PARTS.finditer(target))[-_MAX_PARTS:]:
+    for part in list(PARTS.finditer(target))[-_MAX_PARTS:]:
         spelling = _NUMBERS.sub("0", f"{target[: part.start()]}*{target[part.end() :]}")
         yield f"family {crc32(spelling.encode(errors='replace')):x}", part[0]
 

@@ -16,12 +16,13 @@ from .experiments import Experiments
 from .idle import IdleParts
 from .kinds import MAIN, Case, Kinds
 from .ledger import FETCHED, PAID, Ledger, url_key
-from .links import COMPOSED, ITEM, NEXT, STEP, VIEW, Link, Surroundings, numbers_of
+from .links import COMPOSED, ITEM, NEXT, STEP, VIEW, Link, numbers_of
 from .mazes import Mazes
 from .noise import Noise, digest_of, dropped, sort_of
 from .novelty import Reading
 from .page import Page
 from .repeats import MAX_PAGES, Repeats
+from .surroundings import Surroundings
 from .verdicts import DISTINCT, DRY, FRUITFUL, REVISIT, Judge, is_copy, is_parent_again
 from .walls import Walls
 
@@ -215,8 +216,7 @@ class Site:
         if has_paid and case.position.role == NEXT and not is_copy(case, reading):
             precedents.note_pager(case.position, url)
         if case.kind[:2] == ITEM + MAIN:
-            # A file pays under any link, and a refined listing is no item.
-            is_model = has_paid and len(page.texts) > 1 and not seen.is_refined
+            is_model = has_paid and len(page.texts) > 1  # a file pays under any link
             precedents.note_item(url, has_paid=has_paid, is_model=is_model)
 
     def _pay(self, link: Link, seen: Observation, case: Case) -> None:

@@ -81,15 +81,14 @@ class Judge:
             # A product with "related products" has such a list too, but also a name of its own.
             if is_item and reading.has_new_words(news - reading.retold):
                 return FRUITFUL
-            is_named = is_item and reading.is_first_in(case.kind, reading.headings())
-            return DISTINCT if is_named else dry
+            return DISTINCT if is_item and reading.is_named() else dry
         if is_item:
             if news:
                 return FRUITFUL
             is_thin = sum(map(len, reading.own)) <= _THIN
             if case.position.is_numbered and is_thin and reading.differs:
                 return DISTINCT
-            if not is_twin and reading.is_first_in(case.kind, reading.own + reading.headings()):
+            if not is_twin and (reading.is_first_in(case.kind, reading.own) or reading.is_named()):
                 return DISTINCT
         if reading.is_variant and 2 * len(news - reading.retold) > len(reading.own):
             return FRUITFUL

@@ -747,3 +747,16 @@ def test_known_products_in_new_combinations_are_no_news(alone):
         return page(products, [f"/shop?page={n + 1}"])
 
     assert len(alone.crawl(alone.serve(app).url("/shop?page=0")).pages) < 150
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_made_up_titles_are_found_out_though_they_pass_for_noise(seed):
+    app = trapped(soft_404_with_titles)
+    assert simulate(app, depth_first=True, width=16, seed=seed, budget=500).ended
+
+
+@pytest.mark.parametrize("seed", [4, 6, 10])
+def test_a_site_that_answers_any_id_is_no_maze_without_fresh_links(seed):
+    assert (
+        len(simulate(tree(300), start="/p/1", depth_first=True, width=16, seed=seed).pages) == 300
+    )
