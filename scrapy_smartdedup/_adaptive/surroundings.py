@@ -158,6 +158,8 @@ class Surroundings:
         is_again = arrival and arrival[1:3] == (place, label) and size == own_size
         if is_again and (not is_listed or (not is_alike and self._has_cursor(url))):
             return Position(NEXT, place, label)
+        if not is_listed and self._is_only_row(url, arrival):
+            return Position(ITEM, place, label)
         if not is_listed and not is_below:
             return Position(VIEW, place, label, "" if label else str(size - own_size))
         if is_alike and self._is_named(parts_of(url), anchor):
@@ -198,6 +200,12 @@ class Surroundings:
             if besides_month(own, parts_of(url := self._identity(target))) is not None:
                 months[anchor.place].append(url.text)
         return months
+
+    def _is_only_row(self, url: Url, arrival: Position | None) -> bool:
+        """A listing may show one item to a page. A view of that page would share its first part."""
+        if not arrival or arrival.role != NEXT or arrival.is_aside or date_parts(self._own[1]):
+            return False
+        return not set(parts_of(self.plain)[:1]) <= set(parts_of(url))
 
     def _has_cursor(self, url: Url) -> bool:
         new = set(parts_of(url)).difference(parts_of(self.plain))
