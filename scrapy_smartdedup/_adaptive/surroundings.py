@@ -156,7 +156,8 @@ class Surroundings:
             return Position(NEXT, place, label)
         # The control that led to this page is here again: a cursor, say.
         is_again = arrival and arrival[1:3] == (place, label) and size == own_size
-        if is_again and (not is_listed or (not is_alike and self._has_cursor(url))):
+        is_alone = not is_listed and self._lists[_alike(anchor)] == 1
+        if is_again and (is_alone or (not is_alike and self._has_cursor(url))):
             return Position(NEXT, place, label)
         if not is_listed and self._is_only_row(url, arrival):
             return Position(ITEM, place, label)

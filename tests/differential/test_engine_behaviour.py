@@ -193,9 +193,10 @@ def test_each_download_slot_has_its_own_concurrency(serve, crawl, spider, stored
     together = threading.Barrier(8, timeout=8)
 
     def app(visit):
-        if visit.path != "/":
-            with suppress(threading.BrokenBarrierError):
-                together.wait()
+        if visit.path == "/":  # with no titles, a ninth link might wait for the first eight
+            return page(prose("home"), [(note, prose(note, 1)) for note in NOTES])
+        with suppress(threading.BrokenBarrierError):
+            together.wait()
         return notes(visit)
 
     options = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1, "experiments": False, **stored}
