@@ -134,10 +134,11 @@ class Surroundings:
         numbers, size = numbers_of(url.target), len(parts_of(url))
         own_size = self._own[2]
         is_listed = self._lists[anchor.place, skeleton(href)] >= LIST
-        is_alike = self._lists[_alike(anchor)] >= LIST
+        alike = self._lists[_alike(anchor)]
+        is_alike = alike >= LIST
         folder, leaf = self._below(url, anchor, size)
         is_below = bool(leaf)
-        is_few_numbers = leaf.isdecimal() and not label and self._lists[_alike(anchor)] <= _PAGER
+        is_few_numbers = leaf.isdecimal() and not label and alike <= _PAGER
         is_untitled = is_below and (
             is_few_numbers or (f"/{leaf}/" in f"{folder}/" and not is_alike)
         )
@@ -156,7 +157,7 @@ class Surroundings:
             return Position(NEXT, place, label)
         # The control that led to this page is here again: a cursor, say.
         is_again = arrival and arrival[1:3] == (place, label) and size == own_size
-        is_alone = not is_listed and self._lists[_alike(anchor)] == 1
+        is_alone = not is_listed and alike == 1
         if is_again and (is_alone or (not is_alike and self._has_cursor(url))):
             return Position(NEXT, place, label)
         if not is_listed and self._is_only_row(url, arrival):
