@@ -131,8 +131,9 @@ class IdleParts:
         differ in nothing else is not merged until two of them have come back equal.
         """
         if "idle" in self._ledger.notes:
+            own = self.bare(page).text
             rows = [(self.bare(url).text, anchor.place) for url, anchor in links()]
-            lists = Counter(row for row in rows if row[0] != self.bare(page).text)
+            lists = Counter(row for row in rows if row[0] != own)
             self._ledger.facts.add(
                 [fact("doubt " + text) for (text, _), n in lists.items() if n >= LIST]
             )

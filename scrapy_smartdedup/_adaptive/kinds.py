@@ -13,6 +13,7 @@ from .links import (
     ITEM,
     MENU,
     NEXT,
+    OWN_PAGE,
     STEP,
     UNTITLED,
     VIEW,
@@ -131,7 +132,8 @@ class Kinds:
         elif is_doubted and not promise and (family := self.precedents.family(url)):
             # An item may stand alone on its page, or in a filtered list, and look like junk there.
             its_kind = f"{ITEM}{MAIN}{at.place}.{crc32(f'{link.callback}{family}'.encode()):x}"
-            kind = its_kind if self.room(its_kind) > 0 else kind
+            if self.room(its_kind) > 0:
+                kind, at = its_kind, at._replace(shape=OWN_PAGE)
         return Case(kind, at, promise, is_made_up)
 
     def rank(self, link: Link, url: Url) -> int:

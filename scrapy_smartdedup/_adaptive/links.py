@@ -21,6 +21,8 @@ VIEW = "v"  # anything else
 # Shapes of a link from a folder to something that it holds.
 BELOW = "/"
 UNTITLED = "//"  # named by a number, or by a name that is in the path already, as in a loop
+# The shape of a link to an item, which is no view of its listing even if that shows nothing else.
+OWN_PAGE = "own"
 
 LIST = 3  # links that make a list
 

@@ -20,6 +20,7 @@ from .links import (
     LIST,
     MENU,
     NEXT,
+    OWN_PAGE,
     PARTS,
     STEP,
     UNTITLED,
@@ -161,7 +162,7 @@ class Surroundings:
         if is_again and (is_alone or (not is_alike and self._has_cursor(url))):
             return Position(NEXT, place, label)
         if not is_listed and self._is_only_row(url, arrival):
-            return Position(ITEM, place, label)
+            return Position(ITEM, place, label, OWN_PAGE)
         if not is_listed and not is_below:
             return Position(VIEW, place, label, "" if label else str(size - own_size))
         if is_alike and self._is_named(parts_of(url), anchor):

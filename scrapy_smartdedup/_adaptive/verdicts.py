@@ -7,7 +7,7 @@ from .._urls.canonical import Url
 from .dates import DAY, MONTH, date_parts
 from .kinds import Case
 from .ledger import Table
-from .links import COMPOSED, ITEM, LIST, NEXT, STEP, VIEW, numbers_of
+from .links import COMPOSED, ITEM, LIST, NEXT, OWN_PAGE, STEP, VIEW, numbers_of
 from .noise import Texts
 from .novelty import TEXT, Outline, Reading
 from .page import Page
@@ -97,7 +97,8 @@ class Judge:
 
 def is_copy(case: Case, reading: Reading) -> bool:
     """Whether it shows the page that linked to it, as a reply form or a notice does."""
-    return reading.is_like(case.position.parent_text, case.position.parent_size)
+    at = case.position
+    return at.shape != OWN_PAGE and reading.is_like(at.parent_text, at.parent_size)
 
 
 def is_parent_again(case: Case, page: Page, reading: Reading) -> bool:

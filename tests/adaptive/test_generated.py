@@ -2,7 +2,7 @@
 
 import pytest
 
-from adaptive.generated import FAMILIES, Calendar, Forum, Shop
+from adaptive.generated import FAMILIES, Blog, Calendar, Forum, Shop
 
 
 def check(site):
@@ -20,6 +20,8 @@ def test_an_ordinary_site_ends_and_loses_nothing(family, seed):
 @pytest.mark.parametrize(
     ("family", "seed"),
     [
+        pytest.param(Blog, 2087, id="one whole post to a listing page"),
+        pytest.param(Blog, 2058, id="a month's archive links such a post first"),
         pytest.param(Calendar, 39, id="months by name, beside a view of the year"),
         pytest.param(Calendar, 49, id="arrows in the place of other links"),
         pytest.param(Forum, 23, id="page numbers that add an offset"),
