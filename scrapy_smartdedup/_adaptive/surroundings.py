@@ -47,6 +47,11 @@ def _alike(anchor: Anchor) -> tuple[int, str]:
     return anchor.place, without_digits(anchor.label)
 
 
+def _group(anchor: Anchor) -> tuple[int, bool]:
+    """Signs and pictures stand apart from the worded links of their place."""
+    return anchor.place, bool(label_key(anchor.label[:200]))
+
+
 class Surroundings:
     """The links of one page. Nothing is worked out until a new link asks for it."""
 
@@ -191,17 +196,17 @@ class Surroundings:
         if (rest := besides_month(own, parts_of(url))) is None:
             return ""
         # The arrows are told apart by their order. Many such links are a list, and so are items.
-        arrows = self._months[anchor.place]
+        arrows = self._months[_group(anchor)]
         if len(arrows) > LIST or url.text not in arrows:
             return ""
         return f"{arrows.index(url.text)}{crc32(' '.join(rest).encode()):x}"
 
     @cached_property
-    def _months(self) -> defaultdict[int, list[str]]:
+    def _months(self) -> defaultdict[tuple[int, bool], list[str]]:
         months, own = defaultdict(list), parts_of(self.plain)
         for target, anchor in self.targets():
             if besides_month(own, parts_of(url := self._identity(target))) is not None:
-                months[anchor.place].append(url.text)
+                months[_group(anchor)].append(url.text)
         return months
 
     def _is_only_row(self, url: Url, arrival: Position | None) -> bool:

@@ -8,9 +8,10 @@ from zlib import crc32
 from .._bounded import Bounded
 from .._decision import PARK, Decision
 from .._urls.canonical import Url
+from .dates import MONTH, date_parts
 from .kinds import Case
 from .ledger import Ledger, fact
-from .links import ITEM, LIST, NEXT
+from .links import ITEM, LIST, NEXT, numbers_of, parts_of
 from .noise import Noise
 from .novelty import Reading, clauses_of
 from .page import Page
@@ -43,6 +44,12 @@ class _Run(NamedTuple):
     answer: _Answer = _Answer(0)
     length: int = 0
     kind: str = ""  # of the last link
+
+
+def _is_day(url: Url, case: Case) -> bool:
+    """A calendar's empty days differ only in their dates, as a wall's answers may."""
+    is_dated = not case.position.label and date_parts(numbers_of(url.target)) >= MONTH
+    return is_dated and parts_of(url)[-1].isdecimal()
 
 
 class Walls:
@@ -87,7 +94,9 @@ class Walls:
             return self._try_again(url.text, answer)
         length = self._run.length + 1 if answer.is_like(self._run.answer) else 1
         self._run = _Run(answer, length, case.kind)
-        is_suspect = case.role == ITEM and not is_parent_again(case, page, reading)
+        is_suspect = case.role == ITEM and not (
+            _is_day(url, case) or is_parent_again(case, page, reading)
+        )
         is_suspect = is_suspect or bool(is_moved and ledger.record(case.kind).paid)
         is_gone = status in (404, 410) or (is_moved and final.path == "/")
         if is_gone or not is_suspect or was_walled == 0:  # it has been fetched again once

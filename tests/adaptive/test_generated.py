@@ -24,6 +24,8 @@ def test_an_ordinary_site_ends_and_loses_nothing(family, seed):
         pytest.param(Blog, 2058, id="a month's archive links such a post first"),
         pytest.param(Calendar, 39, id="months by name, beside a view of the year"),
         pytest.param(Calendar, 49, id="arrows in the place of other links"),
+        pytest.param(Calendar, 2010, id="pictures as arrows, beside a link to this month"),
+        pytest.param(Calendar, 2018, id="empty days that look like a wall"),
         pytest.param(Forum, 23, id="page numbers that add an offset"),
         pytest.param(Forum, 24, id="a page that a permalink linked first"),
         pytest.param(Shop, 39, id="related products with one description"),
