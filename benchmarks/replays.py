@@ -5,9 +5,11 @@ use of a site installs Debian or PyPI packages, as root: use a machine to throw 
 """
 
 import argparse
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from adaptive.driver import Answer, Crawl
 
 TUNED_ON = "autoindex cgit dokuwiki events mediawiki shop trac wordpress".split()
+_PAIRED = "foreign cyrillic pathy tracked widgets".split()
+MATRIX = ["plain", *_PAIRED, *map("+".join, combinations(_PAIRED, 2))]
 
 
 class Replay:
@@ -69,6 +73,26 @@ def replay(
     return crawl, [item.own for item in stage.missing]
 
 
+def by_hand(name: str, size: int = 0) -> int:
+    """How many requests the site's hand rule takes."""
+    site = registry.load(name)
+    root, truth = registry.built(site, 1, size or site.size)
+    with ExitStack() as stack:
+        stage = Stage(Recording(site, root, stack), truth, [])
+        played, queue = Replay(stage, yields_items=False), [stage.url(site.start)]
+        seen = set(queue)
+        for url in queue:
+            answer = played.fetch(url)
+            wanted = [
+                one for one in answer.links if re.search(site.hand_rule, stage.real_target(one))
+            ]
+            for one in filter(None, [answer.location, *wanted]):
+                if one not in seen:
+                    seen.add(one)
+                    queue.append(one)
+    return len(queue)
+
+
 def cell(crawl: Crawl, lost: list[str]) -> str:
     return f"{'' if crawl.ended else '> '}{len(crawl.requests):,}" + f" ({len(lost)} lost)" * bool(
         lost
@@ -79,9 +103,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sites", nargs="*", default=TUNED_ON)
     parser.add_argument("--disguises", default="plain", help="such as plain,pathy,tracked+widgets")
+    parser.add_argument("--matrix", action="store_true", help="five disguises and all their pairs")
+    parser.add_argument("--hand-rule", action="store_true", help="show what it takes, first")
     parser.add_argument("--orders", default="breadth,depth")
     parser.add_argument("--size", type=int, default=0)
-    parser.add_argument("--budget", type=int, default=4000)
+    parser.add_argument("--budget", type=int, default=7000)
     parser.add_argument("--items", action="store_true", help="yield each page's title and text")
     args = parser.parse_args()
     options = {"size": args.size, "items": args.items, "budget": args.budget}
@@ -91,8 +117,10 @@ def main() -> None:
                 cell(*replay(name, disguise, depth_first=order == "depth", **options))
                 for order in args.orders.split(",")
             )
-            for disguise in args.disguises.split(",")
+            for disguise in (MATRIX if args.matrix else args.disguises.split(","))
         ]
+        if args.hand_rule:
+            cells.insert(0, f"{by_hand(name, args.size):,}")
         print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
