@@ -57,6 +57,7 @@ class Case(NamedTuple):
     position: Position
     promise: str  # which guarantee covers it, if any
     is_made_up: bool = False
+    peers: str = ""  # the kind whose pages it must not repeat, if that is not its own
 
     @property
     def role(self) -> str:
@@ -125,15 +126,17 @@ class Kinds:
             role, control = VIEW if is_view else ITEM, ""
         is_aside = at.is_aside and not self.precedents.is_walked(at)
         line, control = (ASIDE, "") if is_made_up or is_aside else (MAIN, control)
-        kind = f"{role}{line}{at.place}.{crc32(f'{link.callback}{control}'.encode()):x}"
+        kind = _kind(role + line, at, link, control)
         is_doubted = (role == ITEM and is_aside) or (role != STEP and self.room(kind) <= 0)
         if is_made_up or (promise == "title" and self._ledger.record(kind).disowned >= DISOWNED):
             promise = ""
         elif is_doubted and not promise and (family := self.precedents.family(url)):
             # An item may stand alone on its page, or in a filtered list, and look like junk there.
-            its_kind = f"{ITEM}{MAIN}{at.place}.{crc32(f'{link.callback}{family}'.encode()):x}"
+            its_kind = _kind(ITEM + MAIN, at, link, family)
             if self.room(its_kind) > 0:
-                kind, at = its_kind, at._replace(shape=OWN_PAGE)
+                # Each revision of a folder founds a family, so a known text pays once for all.
+                peers = _kind(ITEM + MAIN, at, link, "")
+                return Case(its_kind, at._replace(shape=OWN_PAGE), "", peers=peers)
         return Case(kind, at, promise, is_made_up)
 
     def rank(self, link: Link, url: Url) -> int:
@@ -215,6 +218,10 @@ class Kinds:
             known = own if both.startswith("/**") else link.callback + both
             self._ledger.note("= " + kind, known)
         return known
+
+
+def _kind(role_and_line: str, at: Position, link: Link, control: str) -> str:
+    return f"{role_and_line}{at.place}.{crc32(f'{link.callback}{control}'.encode()):x}"
 
 
 def _size(url: Url) -> int:

@@ -88,7 +88,8 @@ class Judge:
             is_thin = sum(map(len, reading.own)) <= _THIN
             if case.position.is_numbered and is_thin and reading.differs:
                 return DISTINCT
-            if not is_twin and (reading.is_first_in(case.kind, reading.own) or reading.is_named()):
+            peers = case.peers or case.kind
+            if not is_twin and (reading.is_first_in(peers, reading.own) or reading.is_named()):
                 return DISTINCT
         if reading.is_variant and 2 * len(news - reading.retold) > len(reading.own):
             return FRUITFUL

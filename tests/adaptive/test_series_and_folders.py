@@ -1,10 +1,12 @@
 """How a month or a folder is spelled, or first reached, must not cut off what lies behind it."""
 
+from hashlib import sha1
 from urllib.parse import parse_qs, quote, unquote
 
 import pytest
 from support.sites import page, prose
 
+from adaptive.generated.base import slug, title
 from adaptive.simulation import simulate
 
 ORDERS = pytest.mark.parametrize("depth_first", [False, True], ids=["breadth", "depth"])
@@ -72,3 +74,29 @@ def test_a_repeated_folder_name_in_a_value(spell, is_loop, depth_first):
     crawl = simulate(app, start=spell.format("src"), depth_first=depth_first, audit=0, budget=100)
     assert crawl.ended
     assert sum(one.startswith("/file/") for one in crawl.targets) == (0 if is_loop else 5)
+
+
+@ORDERS
+def test_a_folder_at_every_revision_is_not_fetched_whole_each_time(depth_first):
+    revisions = [sha1(bytes([n])).hexdigest() for n in range(20)]
+
+    def files(numbers, revision):
+        return [(f"/file/{slug(title(n))}?rev={revision}", title(n)) for n in numbers]
+
+    def app(visit):
+        revision = visit.query.get("rev")
+        if visit.path == "/":
+            return page("Log", [(f"/commit?rev={one}", title(one)) for one in revisions])
+        if visit.path == "/commit":
+            first = 3 * revisions.index(revision)
+            folder = f'<p><a href="/folder?rev={revision}">Browse</a></p>'
+            return page(prose(revision) + folder, files(range(first, first + 3), revision))
+        if visit.path == "/folder":
+            return page(f"Files at {revision}", files(range(60), revision))
+        return page(f"<h1>{revision}</h1>{prose(visit.path)}")
+
+    crawl = simulate(app, depth_first=depth_first, audit=0)
+    fetched = [one.partition("?")[0] for one in crawl.targets if one.startswith("/file/")]
+    assert crawl.ended
+    assert len(set(fetched)) == 60
+    assert len(fetched) < 200
