@@ -55,6 +55,7 @@ MECHANISMS = {
     "noise": answering(noise.Noise, "compare", None),
     "idle parts": answering(idle.IdleParts, "suspect", False),
     "made-up addresses": answering(mazes.Mazes, "suspect", None),
+    "known text cut in other places": answering(novelty.Reading, "_is_retold", False),
     "a page shown again": answering(novelty.Reading, "is_like", False),
     "labels as controls": answering(kinds.Kinds, "_is_common", False),
     "less patience in a dry place": patch.object(kinds, "DRY_PLACE", {}),

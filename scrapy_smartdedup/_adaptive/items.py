@@ -85,7 +85,7 @@ def has_news(
     texts = [cut(one) for one in _values(item) if len(one) > _FIELD] if figures else []
     if any(figure in text for figure in figures for text in texts):
         return True
-    news = [one for one in details if not has_digit(one)]
+    news = [one for one in details if not (has_digit(one) or one in reading.retold)]
     news += [] if is_listing else figures
     said, fields = noise.union(map(bytes.strip, reading.said)), []
     for clauses in _fields(item):

@@ -23,6 +23,7 @@ _NUMBERS = re.compile(rb"[0-9]{1,18}")
 _MAX_TEMPLATE = 5000  # clauses held in full, so that most of a page needs no look-up
 _NOTICE = 100  # bytes that a page may gain, and still be the same page
 _MAX_OUTLINE = 500  # clauses
+_MAX_RUNS = 600  # remembered of one page; its clauses are all remembered in any case
 
 
 class Outline(NamedTuple):
@@ -76,19 +77,43 @@ class Reading:
         self.is_like_last = True  # but for figures
         self.is_variant = False  # and much of that difference is new
         self.undated: list[bytes] = []  # its details, less those in which only a date is new
-        self.words = self._new_words()
+        self.words = 0  # in new sentences, counted until there are enough for a text
+        self.retold: set[bytes] = set()
+        self._read_sentences(self.enough)
         self.has_text = self.words >= self.enough
 
-    def _new_words(self) -> int:
-        """In new sentences, counted until there are enough for a text."""
-        count, address = 0, self._target.lower().encode(errors="replace")
+    def _read_sentences(self, enough: int) -> None:
+        """Known text comes back cut in other places: as an excerpt, a diff or a source file.
+
+        So every third run of three words is remembered, and a sentence made of those is not new.
+        """
+        runs: list[bytes] = []
+        address = self._target.lower().encode(errors="replace")
         for clause in self.unseen:
-            if len(words := clause.split()) >= SENTENCE:
+            if len(words := clause.split()) < SENTENCE:
+                continue
+            if self.words < enough:
+                if self._is_retold(words):
+                    self.retold.add(clause)
+                    continue
                 own = [word for word in words if len(word) < 4 or word not in address]
-                count += len(own) - sum(map(bool, map(has_digit, own)))
-                if count >= self.enough:
-                    break
-        return count
+                self.words += len(own) - sum(map(bool, map(has_digit, own)))
+            runs += map(b" ".join, zip(words[::3], words[1::3], words[2::3], strict=False))
+            if len(runs) > _MAX_RUNS and self.words >= enough:
+                break
+        self._facts.add(facts_of(runs))
+
+    def _is_retold(self, words: list[bytes]) -> bool:
+        """Of any three runs in a row from a known sentence, one is remembered."""
+
+        def is_known(start: int) -> bool:
+            runs = [
+                b" ".join(words[at : at + 3]) for at in range(start, min(start + 3, len(words) - 2))
+            ]
+            return any(map(self._facts.get, facts_of(runs)))
+
+        last = max(len(words) - 5, 0)
+        return is_known(last // 2) and (last < 5 or is_known(0) or is_known(last))
 
     def likeness(self) -> tuple[int, int]:
         """Enough to know this page when another shows it again.

@@ -79,7 +79,7 @@ class Judge:
         is_item = case.is_main and case.role == ITEM and not (is_day or self.is_disowned(page))
         if is_parent_again(case, page, reading):
             # A product with "related products" has such a list too, but also a name of its own.
-            if is_item and reading.has_new_words(news):
+            if is_item and reading.has_new_words(news - reading.retold):
                 return FRUITFUL
             return DISTINCT if is_item and reading.is_named() else dry
         if is_item:
@@ -91,7 +91,7 @@ class Judge:
             peers = case.peers or case.kind
             if not is_twin and (reading.is_first_in(peers, reading.own) or reading.is_named()):
                 return DISTINCT
-        if reading.is_variant and 2 * len(news) > len(reading.own):
+        if reading.is_variant and 2 * len(news - reading.retold) > len(reading.own):
             return FRUITFUL
         return dry
 
