@@ -103,7 +103,7 @@ class Walls:
             return ()
         self._recent.put(url.text, answer)
         is_known = ledger.facts.get(fact(f"wall answer {answer.exact}"))
-        is_walled = is_known or length >= self._run_needed(case, final, is_login=is_login)
+        is_walled = is_known or length >= self._run_needed(case, url, final, is_login=is_login)
         return self._wall_recent(answer) if is_walled else ()
 
     def _is_login(self, url: Url, page: Page, reading: Reading) -> bool:
@@ -116,13 +116,14 @@ class Walls:
         ledger.facts.put(fact("login " + url.path))
         return True
 
-    def _run_needed(self, case: Case, final: Url, *, is_login: bool) -> int:
+    def _run_needed(self, case: Case, url: Url, final: Url, *, is_login: bool) -> int:
         """How many equal answers in a row make a wall."""
         paid = self._ledger.record(case.kind).paid
         if is_login:
             return 2
         # Only the first redirect to a login page is followed, and it may be answered last.
-        if paid and self._ledger.facts.get(fact("login " + final.path)):
+        # Its path alone says nothing, as one script may serve all of a site's pages.
+        if paid and final.text != url.text and self._ledger.facts.get(fact("login " + final.path)):
             return 1
         return RUN if paid > 2 and case.role == ITEM else _REMEMBERED
 

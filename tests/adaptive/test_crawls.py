@@ -326,6 +326,25 @@ def test_a_login_form_on_every_page_is_no_wall(serve, crawl):
     assert max(site.hits.values()) == 1
 
 
+@pytest.mark.parametrize("depth_first", [False, True])
+def test_a_script_that_also_serves_the_login_page_is_no_wall(depth_first):
+    """Most of these entries have no text, and none is kept from the visitor."""
+    names = [prose(n, 1).split()[0] for n in range(60)]
+
+    def app(visit):
+        if visit.path == "/":
+            return page(prose("home"), [("/index.php?do=login", "Log in")])
+        if "login" in visit.target:
+            links = [(f"/index.php?entry={name}", name) for name in names]
+            return page('Who are you? <input type="password">', links)
+        name = visit.target.rpartition("=")[2]
+        return page(prose(name) if names.index(name) % 10 == 0 else f"Nothing yet on {name}")
+
+    crawl = simulate(app, depth_first=depth_first)
+    assert {f"/index.php?entry={name}" for name in names} <= crawl.targets
+    assert not any(seen.walled for *_, seen in crawl.log)
+
+
 def test_items_whose_links_carry_their_place_in_a_listing(alone):
     def app(visit):
         if visit.path != "/":
