@@ -241,7 +241,8 @@ class Surroundings:
         is_part = is_in_series and len(numbers) > len(own) and set(numbers) > set(own)
         if is_part or date_parts(numbers) >= DAY:
             return False
-        return len(set(numbers) - self._fixed[_alike(anchor)]) <= 1
+        # Its list is absent if each of its URLs is linked under a longer label too.
+        return len(set(numbers).difference(self._fixed.get(_alike(anchor), ()))) <= 1
 
     @cached_property
     def _fixed(self) -> dict[tuple[int, str], set[int]]:

@@ -1,0 +1,44 @@
+"""Whatever its links are, a page must not make the learner raise: Scrapy would lose the request."""
+
+import random
+
+import pytest
+from support.sites import page, prose
+
+from adaptive.simulation import simulate
+
+PARTS = ["", "a", "b-1-2", "1", "2", "17", "2020", "06", "jun", "202006", "9" * 30, "é", "..", "٣"]
+LABELS = ["", "more", "1", "2", "»", "Part 1.2", "Part 3.4", "Notes on part 1", "June 2020", "²"]
+
+
+def any_href(pick):
+    path = pick.choice(["", "/"]) + "/".join(pick.choices(PARTS, k=pick.randrange(4)))
+    pairs = [f"{pick.choice('pq')}={pick.choice(PARTS)}" for _ in range(pick.randrange(3))]
+    return path.replace("//", "/./") + "?" * bool(pairs) + "&".join(pairs)
+
+
+def test_a_list_whose_targets_are_also_linked_by_section():
+    def app(visit):
+        if visit.path != "/":
+            return page(prose(visit.path))
+        links = [(f"/release-{n}-7.html", f"Release {n}.7") for n in range(40, 50)]
+        return page("", links + [(f"{href}#changes", "Changes in detail") for href, _ in links])
+
+    assert {f"/release-{n}-7.html" for n in range(40, 50)} <= simulate(app).targets
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_links(seed):
+    def app(visit):
+        pick = random.Random(f"{seed} {visit.target}")
+        hrefs = [any_href(pick) for _ in range(pick.randrange(1, 8))]
+        labels = pick.sample(LABELS, 3)
+        links = [
+            (href + end, pick.choice(labels))
+            for href in hrefs
+            for end in ("", "#x")[: 1 + seed % 2]
+        ]
+        text = pick.choice([prose(visit.target), visit.target, ""])
+        return page(text, [*links, (f"/{pick.random()}", prose(visit.target, 1))])
+
+    assert len(simulate(app, budget=150).targets) > 10
