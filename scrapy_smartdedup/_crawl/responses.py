@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from traceback import format_exc
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -14,9 +15,10 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
 from .._adaptive.learner import Learner, Observation
-from .._adaptive.links import Link
+from .._adaptive.links import COMPOSED, Link, Position
 from .._adaptive.page import Page
 from .._decision import DROP, Decision
+from .._errors import StoreError
 from .._rounds.round import PROBE
 from .._settings.config import Config
 from .._traps.steps import Chains, Step
@@ -124,9 +126,16 @@ class Responses:
         if not (self._learner and one.parent):
             return Link(one.url, one.parent, one.callback)
         page = self._by_page.get(one.parent.text)
-        return self._learner.link(
-            one.url, one.callback, one.parent, page.observation if page else None
-        )
+        try:
+            return self._learner.link(
+                one.url, one.callback, one.parent, page.observation if page else None
+            )
+        except StoreError:
+            raise
+        except Exception:  # raised into Scrapy, it would lose the request
+            message = "A link could not be judged, so it is followed. Please report this:\n%s"
+            self._alerts.say_once(logging.ERROR, message, format_exc())
+            return Link(one.url, one.parent, one.callback, str(Position(COMPOSED)))
 
     def _followed(self, one: Candidate) -> Link:
         """The link that was followed, before any redirect on the same site."""

@@ -4,8 +4,10 @@ import random
 
 import pytest
 from support.sites import page, prose
+from support.spiders import Follow
 
 from adaptive.simulation import simulate
+from scrapy_smartdedup._adaptive.surroundings import Surroundings
 
 PARTS = ["", "a", "b-1-2", "1", "2", "17", "2020", "06", "jun", "202006", "9" * 30, "é", "..", "٣"]
 LABELS = ["", "more", "1", "2", "»", "Part 1.2", "Part 3.4", "Notes on part 1", "June 2020", "²"]
@@ -42,3 +44,16 @@ def test_random_links(seed):
         return page(text, [*links, (f"/{pick.random()}", prose(visit.target, 1))])
 
     assert len(simulate(app, budget=150).targets) > 10
+
+
+class WithAFault(Follow):
+    def parse(self, response):
+        Surroundings.position = lambda *_: 1 / 0  # the crawl has a process of its own
+        return super().parse(response)
+
+
+def test_a_link_that_cannot_be_judged_is_followed(serve, crawl):
+    site = serve(lambda visit: page(prose(visit.path), ["/item/1"]))
+    done = crawl(site.url(), spider=f"{__name__}.WithAFault", clean=False)
+    assert "/item/1" in done.pages
+    assert done.log.count("could not be judged") == 1
