@@ -13,7 +13,7 @@ from adaptive.generated import FAMILIES
 from adaptive.simulation import simulate
 from adaptive.small_sites import SITES
 
-from scrapy_smartdedup._adaptive import (
+from scrapy_smartdedup._learner import (
     audit,
     idle,
     kinds,

@@ -7,8 +7,8 @@ releases its kind, which the crawl then fetches whole. Shares near the bound are
 import argparse
 import random
 
-from scrapy_smartdedup._adaptive.audit import Auditor
-from scrapy_smartdedup._adaptive.ledger import Ledger
+from scrapy_smartdedup._learner.audit import Auditor
+from scrapy_smartdedup._learner.ledger import Ledger
 
 PARKED, BOUND = 8000, 0.03
 

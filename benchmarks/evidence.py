@@ -7,9 +7,9 @@ from pathlib import Path
 
 from parsel import Selector
 
-from scrapy_smartdedup._adaptive.learner import Learner
-from scrapy_smartdedup._adaptive.links import Link
-from scrapy_smartdedup._adaptive.page import read_markup
+from scrapy_smartdedup._learner.learner import Learner
+from scrapy_smartdedup._learner.links import Link
+from scrapy_smartdedup._pages.page import read_markup
 from scrapy_smartdedup._urls.aliases import Aliases
 from scrapy_smartdedup._urls.cache import CachedParser
 

@@ -80,6 +80,15 @@ class Tracked(Disguise):
         return f"{target}{'&' if '?' in target else '?'}via=b{place}.{position}"
 
 
+class Placed(Disguise):
+    """Each link ends in a path segment that says where it stood, and that the server ignores."""
+
+    def link(self, target: str, page: str, position: int) -> str:
+        path, mark, query = target.partition("?")
+        place = crc32(page.partition("?")[0].encode()) % 97
+        return f"{path.rstrip('/')}/ref=b{place}_{position}{mark}{query}"
+
+
 class Widgets(Disguise):
     """A side column that is drawn afresh for each answer."""
 
@@ -143,5 +152,5 @@ class Ticker(Disguise):
         body.insert(0, html.fragment_fromstring(bar))
 
 
-_ALL = Foreign, Cyrillic, Pathy, Tracked, Widgets, Tokens, Classless, Ticker
+_ALL = Foreign, Cyrillic, Pathy, Tracked, Placed, Widgets, Tokens, Classless, Ticker
 BUNDLED = {kind.__name__.lower(): kind for kind in _ALL}

@@ -117,7 +117,7 @@ def report(context: Context) -> None:
 
 def rules(context: Context) -> None:
     """Export what adaptive mode learned, for SMART_DEDUP_RULES or a LinkExtractor."""
-    from .._adaptive.rules import read_rules, write_rules
+    from .._learner.rule_files import read_rules, write_rules
     from .._reporting.export import from_log, from_store, link_extractor, with_earlier
     from .._reporting.outcome import read_outcomes
 

@@ -78,7 +78,7 @@ def retry(context: Context) -> None:
 
 def _queue_failed(store: Store) -> int:
     """Those that met a login, challenge or 503 page to the end have failed too."""
-    from .._adaptive.learner import WALL
+    from .._learner.learner import WALL
 
     count, parse = 0, UrlParser().parse
     for name, size in {**store.frontier.lanes(FAILED), **store.frontier.lanes(PARKED)}.items():

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._adaptive.links import Link
+from .._learner.links import Link
 from .._urls.canonical import Url
 from .note import Note
 

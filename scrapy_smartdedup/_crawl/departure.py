@@ -7,8 +7,8 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._adaptive.learner import Learner
 from .._decision import DROP, PARK, Decision
+from .._learner.learner import Learner
 from .._limits.pace import Pace
 from .._limits.quotas import Quotas
 from .._stores.background import Steps, run_steps

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from .._adaptive.learner import Learner
 from .._decision import DUPLICATE, Decision
+from .._learner.learner import Learner
 from .._stores.base import Entry, Store
 from .admission import Admission
 from .candidate import Candidate

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .._adaptive.learner import Learner
 from .._bounded import Bounded
+from .._learner.learner import Learner
 from . import note as notes
 from .candidate import Candidate
 from .requests import OF_ONE_TRY

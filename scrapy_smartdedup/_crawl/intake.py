@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .._adaptive.learner import Learner
-from .._adaptive.links import Link
 from .._bounded import Bounded
 from .._decision import DROP, DUPLICATE, Decision
+from .._learner.learner import Learner
+from .._learner.links import Link
 from .._settings.config import Config
 from .._urls.keys import key_of
 from . import note as notes

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from scrapy.http import HtmlResponse, Response, TextResponse, XmlResponse
 
-from .._adaptive.page import MAX_BYTES, Page, read_binary, read_markup, read_text
+from .._pages.page import MAX_BYTES, Page, read_binary, read_markup, read_text
 
 _SAY_NOTHING = (304, 408, 429)  # about the page, nor does a 5xx
 

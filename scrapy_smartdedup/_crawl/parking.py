@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING
 
-from .._adaptive.learner import Learner
-from .._adaptive.links import Link
+from scrapy import Request
+
 from .._decision import DUPLICATE, PARK, RELEASE, Decision
+from .._learner.learner import Description, Learner
+from .._learner.links import Link
 from .._reporting.outcome import Family, ParkedSite
-from .._stores.base import PARKED, QUEUED
+from .._stores.base import PARKED, QUEUED, Entry
 from .._stores.labels import RELEASED, SAMPLED, Label, Lane
 from .._traps.lists import Lists
 from .._urls.canonical import Url
@@ -20,12 +21,10 @@ from .decisions import DecisionStream
 from .experiments import Experiments
 from .note import REFETCH, REPLACEMENT, SAMPLE, amend, note_in
 from .queue import RequestQueue, url_of
-
-if TYPE_CHECKING:
-    from scrapy import Request
+from .requests import RequestReader
 
 _RELEASES = {RELEASED: Decision(RELEASE, "evidence"), SAMPLED: Decision(RELEASE, "probe")}
-_NOT_JUDGED = Decision(PARK, "deferred", "(not yet judged)")
+_NOT_JUDGED = Description(Decision(PARK, "deferred", "(not yet judged)"))
 _EXAMPLES = 20  # of the largest families; each costs a call to the store
 
 
@@ -38,6 +37,7 @@ class Parking:
         decisions: DecisionStream,
         lists: Lists,
         parse: Callable[[str], Url],
+        reader: RequestReader,
     ) -> None:
         """Without a learner, all that an earlier run parked is released."""
         self._learner = learner
@@ -46,6 +46,7 @@ class Parking:
         self._decisions = decisions
         self._lists = lists
         self._parse = parse
+        self._reader = reader
         self.wait = 0.0  # seconds after the last review, when a wall is due for another try
 
     def lane_for(self, one: Candidate, kind: str) -> Lane:
@@ -59,7 +60,7 @@ class Parking:
         role, learner = note_in(request.meta).role, self._learner
         if role in (REPLACEMENT, REFETCH) or flag not in _RELEASES:
             return True
-        if learner and learner.is_replaced(self._parse(request.url)):
+        if learner and learner.is_needless(self._parse(request.url)):
             self._decisions.announce(request, DUPLICATE)
             return False
         if flag == SAMPLED:
@@ -98,6 +99,8 @@ class Parking:
 
     def _review(self, learner: Learner, site: str, kinds: dict[str, int]) -> None:
         review = learner.review(site, kinds)
+        if review.recheck and not self._recheck(learner, site, review.recheck):
+            review = learner.review(site, kinds)
         for kind in review.samples:
             self._queue.release_sample(str(Lane(PARKED, site, kind)), self._queued(site, SAMPLED))
         for kind in review.release:
@@ -105,13 +108,30 @@ class Parking:
         self._experiments.run(site)
         self.wait = min(filter(None, [self.wait, review.wait]), default=0)
 
+    def _recheck(self, learner: Learner, site: str, kinds: Iterable[str]) -> int:
+        """Release the requests that are no longer parked where they belong, and count them."""
+        count = 0
+        for kind in kinds:
+            for entry in list(self._queue.scan(str(Lane(PARKED, site, kind)))):
+                if learner.is_misplaced(self._link_in(entry), kind):
+                    self._queue.move(entry, self._queued(site, RELEASED))
+                    count += 1
+        return count
+
+    def _link_in(self, entry: Entry) -> Link:
+        if isinstance(entry.payload, Request):
+            return self._reader.read(entry.payload).link
+        label = Label.parse(entry.label)
+        parent = self._parse(label.parent) if label.parent else None
+        return Link(self._parse(label.url), parent, label.callback, label.place)
+
     def release_wanted(self, *, by_rules: bool = False) -> None:
         """Queue the stored requests that the allow list, or a rule file, now lets through."""
         learner = self._learner if by_rules else None
         for name in self._queue.lanes(PARKED) if self._lists.allow or learner else ():
             for entry in list(self._queue.scan(name)):
                 if self._lists.allows(url_of(entry)) or (
-                    learner and not learner.decide(link_in(Label.parse(entry.label), self._parse))
+                    learner and not learner.decide(self._link_in(entry))
                 ):
                     self._queue.move(entry, self._queued(Lane.parse(name).host, RELEASED))
 
@@ -127,17 +147,13 @@ class Parking:
         for site, kinds in sizes.items():
             families = []
             for kind, size in kinds.items():
-                why, tried = learner.describe(site, kind) if learner and kind else (_NOT_JUDGED, 0)
+                why, tried, is_doubtful = (
+                    learner.describe(site, kind) if learner and kind else _NOT_JUDGED
+                )
                 entry = self._queue.sample(shown[site, kind]) if (site, kind) in shown else None
                 example = url_of(entry) if entry else ""
-                families.append(Family(site, why.rule, why.pattern or "", size, tried, example))
-            sites.append(
-                ParkedSite(site, families, learner.audit(site, kinds) if learner else None)
-            )
+                families.append(
+                    Family(site, why.rule, why.pattern or "", size, tried, example, is_doubtful)
+                )
+            sites.append(ParkedSite(site, families, learner.audit(site) if learner else None))
         return sorted(sites, key=lambda site: -site.size)
-
-
-def link_in(label: Label, parse: Callable[[str], Url]) -> Link:
-    return Link(
-        parse(label.url), parse(label.parent) if label.parent else None, label.callback, label.place
-    )

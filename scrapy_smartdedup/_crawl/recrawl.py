@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakSet, WeakValueDictionary
 
-from .._adaptive.learner import Observation
-from .._adaptive.page import Page
 from .._decision import DROP, DUPLICATE, Decision
+from .._learner.learner import Observation
+from .._pages.page import Page
 from .._rounds.content import keeps_name
 from .._rounds.links import Source
 from .._rounds.round import (

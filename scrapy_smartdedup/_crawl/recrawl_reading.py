@@ -13,8 +13,8 @@ from scrapy.http import HtmlResponse, TextResponse, XmlResponse
 from scrapy.utils.gz import gunzip, gzip_magic_number
 from scrapy.utils.response import get_base_url
 
-from .._adaptive.learner import Learner
-from .._adaptive.page import Page, read_binary
+from .._learner.learner import Learner
+from .._pages.page import Page, read_binary
 from .._rounds import rows
 from .._rounds.records import (
     ASKS_PASSWORD,

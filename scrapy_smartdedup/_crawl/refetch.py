@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._adaptive.learner import WALL, WALLED
+from .._learner.learner import WALL, WALLED
 from .._stores.base import PARKED
 from .._stores.labels import Lane
 from .._urls.keys import key_of

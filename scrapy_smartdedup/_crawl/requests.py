@@ -12,6 +12,7 @@ from scrapy.http.request import NO_CALLBACK
 from .._traps.lists import Lists
 from .._urls.canonical import Url
 from .candidate import Candidate
+from .constants import Constants
 from .note import note_in
 
 SWITCH = "smart_dedup"
@@ -70,10 +71,17 @@ class RequestReader:
         self._parse = parse
         self._lists = lists
         self._uses_referer = uses_referer
+        self._constants = Constants()
 
     def parent_of(self, request: Request) -> str | None:
         parent = note_in(request.meta).parent
         return _referer_of(request) if self._uses_referer and not parent else parent
+
+    def _item_part(self, request: Request, parent: str | None) -> str | None:
+        """Return the first argument or `meta` key whose value is not the same from page to page."""
+        parts = item_parts_of(request)
+        varying = [n for n, v in parts if not self._constants.has(n, v, request.url, parent)]
+        return varying[0] if varying else None
 
     def read(self, request: Request) -> Candidate:
         raw, meta, callback, lists = request.url, request.meta, request.callback, self._lists
@@ -92,7 +100,7 @@ class RequestReader:
             self._parse(parent) if parent else None,
             _name_of(callback, meta) if callback or meta else "",
             meta["redirect_urls"][note.inherited :] if "redirect_urls" in meta else (),
-            next(item_parts_of(request), (None,))[0] if may_carry else None,
+            self._item_part(request, parent or None) if may_carry else None,
             "allow_offsite" in meta,
             note,
         )

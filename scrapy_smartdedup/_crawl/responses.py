@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from traceback import format_exc
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -14,11 +15,11 @@ from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from .._adaptive.learner import Learner, Observation
-from .._adaptive.links import COMPOSED, Link, Position
-from .._adaptive.page import Page
 from .._decision import DROP, Decision
 from .._errors import StoreError
+from .._learner.learner import Learner, Observation
+from .._learner.links import COMPOSED, Link, Position
+from .._pages.page import Page
 from .._rounds.round import PROBE
 from .._settings.config import Config
 from .._traps.steps import Chains, Step
@@ -51,6 +52,10 @@ def _withheld(response: Response, **_: Any) -> None:
     """The callback of a page that the spider is not to see."""
 
 
+def _is_in(response: Response, value: str) -> bool:
+    return value.encode(errors="replace") in response.body
+
+
 def withhold(response: Response, request: Request) -> None:
     meta = {**request.meta, "handle_httpstatus_all": True}  # or its errback would be called
     response.request = request.replace(callback=_withheld, meta=meta)
@@ -64,7 +69,7 @@ class Responses:
         parse: Callable[[str], Url],
         reader: RequestReader,
         learner: Learner | None,
-        chains: Chains,
+        chains: Chains | None,
         recent: RecentRequests,
         refetch: Refetch | None,
         experiments: Experiments,
@@ -154,12 +159,12 @@ class Responses:
         page, is_walled = None, False
         if is_read and (self._learner or one.note.step):
             page = download.page = read_page(response, self._decisions.count)
-        if is_read and one.note.step:
-            self._chains.arrive(one.url, one.parent, Step(*one.note.step), page)
+        if is_read and self._chains and one.note.step:
+            self._chains.arrive(one.url, one.parent, Step(*one.note.step[:2]), page)
         if is_read and self._learner:
             with self._storage:
                 is_walled = self._observe(self._learner, download, page, response, request)
-        if not download.observation:
+        if not download.link:
             self._announce(request, status, "fetched")
         if (
             status >= 400
@@ -179,24 +184,24 @@ class Responses:
         """Whether the request met a wall, and is parked to be fetched again."""
         one, role = download.candidate, download.candidate.note.role
         link = download.link = self._followed(one)
-        told = role if role in (SAMPLE, EXPERIMENT) else ""
-        seen = download.observation = learner.observe(
-            link, one.url, response.status, page, role=told, handles_errors=bool(request.errback)
-        )
         if role == EXPERIMENT:
+            learner.answered(link.url, response.status, page)
             self._decisions.downloaded(request, "experiment")
-        else:
-            self._by_page[one.url.text] = download
-            news = None if page is None else 0 if self._config.evidence == "items" else seen.news
-            download.has_news = bool(news)
-            verdict = "fetched" if page is None else seen.verdict
-            self._announce(request, response.status, verdict, seen.pattern, news)
-            self._flag_repeat(seen, one, response, request)
-            self.page_done(request)
-            # A cached answer would come again, and a cache is often there to spare the site.
-            is_repeatable = request.meta.get(SWITCH, True) and "cached" not in response.flags
-            if download.is_scheduled and is_repeatable and not one.item_part:
-                self._recent.add(link.url.text, request, one)
+            self._experiments.run(link.url.netloc)
+            return False
+        seen = learner.observe(link, one.url, response.status, page, is_sample=role == SAMPLE)
+        download.observation = seen
+        self._by_page[one.url.text] = download
+        news = None if page is None else 0 if self._config.evidence == "items" else seen.news
+        download.has_news = bool(news)
+        verdict = "fetched" if page is None else seen.verdict
+        self._announce(request, response.status, verdict, seen.pattern, news)
+        self._flag_repeat(seen, one, response, request)
+        self._heed_spider(request)
+        # A cached answer would come again, and a cache is often there to spare the site.
+        is_repeatable = request.meta.get(SWITCH, True) and "cached" not in response.flags
+        if download.is_scheduled and is_repeatable and not one.item_part:
+            self._recent.add(link.url.text, request, one)
         is_walled = bool(self._refetch and link.url.text in self._refetch.park(seen.walled))
         if is_walled and role == REFETCH:  # the spider has seen that answer once
             withhold(response, request)
@@ -239,8 +244,7 @@ class Responses:
             return
         link = self._followed(one)
         link = link._replace(url=origin) if link.url == one.url else link
-        role = one.note.role if one.note.role == SAMPLE else ""
-        seen = self._learner.observe(link, one.url, 302, Page(), role=role)
+        seen = self._learner.observe(link, one.url, 302, Page(), is_sample=one.note.role == SAMPLE)
         if self._refetch:
             self._recent.by_url.put(link.url.text, (request, one))
             self._refetch.park(seen.walled)
@@ -262,7 +266,7 @@ class Responses:
         """An item is evidence for the page that it came from."""
         request = getattr(response, "request", None)
         download = self._downloads.get(request) if request else None
-        if not (self._learner and request and download and download.link):
+        if not (self._learner and request and download and download.link and download.observation):
             return
         if not ItemAdapter.is_item(item):
             self._alerts.say_once(
@@ -270,15 +274,25 @@ class Responses:
             )
             return
         with self._storage:
-            is_new = self._learner.credit(download.link, download.observation, ItemAdapter(item))
+            is_in_body = partial(_is_in, response)
+            link, seen = download.link, download.observation
+            is_new = self._learner.credit(link, seen, ItemAdapter(item), is_in_body)
             if is_new and not download.has_news:
                 download.has_news = True
                 self._decisions.new_by_item(request)
 
     def page_done(self, request: Request) -> None:
+        """Its callback has yielded all that it had."""
+        self._heed_spider(request)
+        download = self._downloads.get(request)
+        if self._learner and download and download.link and download.observation:
+            with self._storage:
+                self._learner.callback_ended(download.link, download.observation)
+
+    def _heed_spider(self, request: Request) -> None:
         """The spider may have said that the page is fruitful."""
         download = self._downloads.get(request) if request.meta.get(FRUITFUL) else None
-        if self._learner and download and download.link:
+        if self._learner and download and download.link and download.observation:
             with self._storage:
                 self._learner.credit(download.link, download.observation, None)
             if not download.has_news:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from scrapy import signals
 
-from .._adaptive.learner import Learner
 from .._errors import SettingError
+from .._learner.learner import Learner
 from .._limits import robots
 from .._limits.pace import Pace
 from .._urls.canonical import Url

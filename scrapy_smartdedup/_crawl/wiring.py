@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from scrapy import signals
 
-from .._adaptive.learner import Learner
-from .._adaptive.rules import read_rules
+from .._learner.learner import Learner
+from .._learner.rule_files import read_rules
 from .._limits.alerts import AlertGate
-from .._limits.names import site_namer
+from .._limits.names import for_site, site_namer
 from .._limits.pace import Pace
 from .._limits.quotas import Quotas
 from .._limits.senders import AlertSenders
@@ -21,6 +21,7 @@ from .._patterns.filter import PatternFilter
 from .._rounds.history import Histories
 from .._rounds.numbering import Numbering
 from .._rounds.round import Round
+from .._settings.config import ALLOWANCE, Config
 from .._traps.lists import Lists
 from .._traps.steps import Chains
 from .._traps.subdomains import Subdomains
@@ -78,6 +79,11 @@ def crawl_of(crawler: Crawler) -> Crawl:
     return crawl
 
 
+def _allowance_of(config: Config, host: str) -> int:
+    pages = for_site(config.allowance, host)
+    return ALLOWANCE if pages is None else pages
+
+
 class Crawl:
     """The parts, in the order in which they rest on each other. Only components read from it."""
 
@@ -125,19 +131,21 @@ class Crawl:
         if config.recrawl and store.journal:
             self._round = Round(Histories(store.journal), self._numbering.join())
         self.quotas = Quotas(config, store.control, self._round.number if self._round else 0)
-        self._chains = Chains(config.trap_limits)
         has_patterns = config.uses_patterns and self.installed.dupefilter
         self.patterns = PatternFilter(config, store.journal) if has_patterns else None
         parks = config.mode == "adaptive" and self.installed.dupefilter
+        self._chains = None if parks else Chains(config.trap_limits)
         self._learner = None
         if config.mode == "adaptive" or config.drop_repeats or config.dry_run or config.recrawl:
             self._learner = Learner(
                 self.parse,
                 store.journal,
                 rules=self._rules,
+                allowance=partial(_allowance_of, config),
                 audit=config.audit,
                 experiments=(parks or config.recrawl) and config.experiments and not config.dry_run,
                 by_items=config.evidence == "items",
+                dry_run=config.dry_run,
             )
         self.parking_learner = self._learner if parks else None
         learned = [
@@ -221,7 +229,7 @@ class Crawl:
             self.lists, learner, self.pace, self.quotas, self.site_of, self.alerts.alert, warn
         )
         self.parking = Parking(
-            learner, self.queue, self.experiments, decisions, self.lists, self.parse
+            learner, self.queue, self.experiments, decisions, self.lists, self.parse, self.reader
         )
         self._on_steering = [self.intake.recent.clear, self.parking.release_wanted]
         self.dispatcher: Dispatcher | None = None

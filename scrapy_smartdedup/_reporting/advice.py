@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from .._adaptive.patterns import pattern_of, widened
 from .._crawl import admission
 from .._stores.base import Store
 from .._urls.canonical import Url, UrlParser
 from .._urls.matchers import typed_pattern, url_matcher
+from .._urls.shapes import pattern_of, widened
 
 MEANINGS = {
     **admission.MEANINGS,

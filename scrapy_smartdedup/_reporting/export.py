@@ -10,15 +10,15 @@ from functools import reduce
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from .._adaptive.learner import Learner
-from .._adaptive.patterns import pattern_of, widened
-from .._adaptive.rules import Rule
+from .._learner.learner import Learner
+from .._learner.rule_files import Rule
 from .._settings.config import Config
 from .._stores.base import PARKED, Store
 from .._stores.labels import Label, Lane
 from .._urls.cache import CachedParser
 from .._urls.canonical import Url
 from .._urls.display import printable
+from .._urls.shapes import pattern_of, widened
 from .log import Entry
 from .new_pages import EVERYTHING, TABLE, NewPages, Shape, shape_of
 from .outcome import Outcome

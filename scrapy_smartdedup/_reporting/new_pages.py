@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from .._adaptive.patterns import pattern_of, widened
 from .._bounded import Bounded
 from .._urls.canonical import Url
 from .._urls.masks import masked
+from .._urls.shapes import pattern_of, widened
 
 TABLE = "new_pages1"  # a tally in the job, of which only the names count
 EVERYTHING = "**"

@@ -10,13 +10,13 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._adaptive.learner import Audit
 from .._errors import SettingError
+from .._learner.learner import Audit
 from .._textfiles import read_lines
 from .._urls.display import shown
 from .log import SUFFIX, LogWriter
 
-VERSION = 1
+VERSION = 2
 _SITES_WRITTEN = 200
 _FAMILIES_WRITTEN = 20
 
@@ -30,6 +30,7 @@ class Family(NamedTuple):
     size: int
     samples: int  # pages of the kind that were fetched
     example: str  # may be empty
+    is_doubtful: bool = False  # its pages still differed when the crawl ended
 
 
 class ParkedSite(NamedTuple):

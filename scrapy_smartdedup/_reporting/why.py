@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from w3lib.url import safe_url_string
 
-from .._adaptive.learner import Learner
-from .._adaptive.rules import read_rules
 from .._crawl.admission import TRAP_RULES, Admission, State
 from .._crawl.candidate import Candidate
 from .._decision import DROP, PARK, Decision
+from .._learner.learner import Learner
+from .._learner.rule_files import read_rules
 from .._patterns.filter import PatternFilter
 from .._settings.config import Config
 from .._stores.base import FAILED, HELD, PARKED, UNCHANGED, Store

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from hashlib import blake2b
 from string import ascii_lowercase
 
-from .._adaptive.text import echoes, without_words
+from .._pages.text import echoes, without_words
 from .._urls.canonical import Url
 from .shapes import number_of
 

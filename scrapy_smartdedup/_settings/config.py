@@ -42,6 +42,7 @@ TRAP_LIMITS = {
     "growth_steps": 24,
     "subdomains": 10_000,
 }
+ALLOWANCE = 1000  # pages of a site that must fail to pay, before anything is left out
 _SECRET = ("redis_url", "alert_webhook", "alert_smtp")
 
 
@@ -74,6 +75,7 @@ class Config:
     evidence: str = _setting(v.choice("content", "items"), "content")
     drop_repeats: bool = _setting(v.boolean, False)
     rules: str | None = _setting(v.text)
+    allowance: dict[str, int | None] = _setting(v.by_domain(v.whole(0)), {})
     audit: float | None = _setting(v.share, None)
     experiments: bool = _setting(v.boolean, True)
 

@@ -1,24 +1,37 @@
-"""Follow chains of links, and cut one only after many empty steps in a row."""
+"""Cut a calendar or a growing URL after many empty steps, where no learner parks them."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from .._adaptive.page import Page
 from .._bounded import Bounded
 from .._decision import DROP, Decision
+from .._learner.judge import Arrival, Judge, Verdict
+from .._learner.ledger import Ledger
+from .._learner.links import DATED, STEP, Position
+from .._pages.page import Page
+from .._pages.text import without_stamps, wording
 from .._urls.canonical import Url
+from .._urls.dates import DATE, days_between, numbers_of, undated
 from .._urls.masks import masked
-from .calendar import calendar_limit, template
-from .growth import growth_limit
-from .news import Arrival, News, NewsReader, Said, said_by
+from .growth import growth_limit, is_loop
+
+# A balance that rises every day looks like a visitor counter, so such a chain gets far more room.
+_SLIGHT_STEP = 1 / 32
+_COUNTER_RISE = 40  # visits by others between two of our own
+_PAGES = 2000  # whose place in a chain is remembered
+_SITES = 200
+
+
+def calendar_limit(parent: Url, child: Url, limits: Mapping[str, int]) -> int | None:
+    """Return how many empty steps may lie behind this link, if it is a step of a calendar."""
+    is_step = DATE in undated(parent.target) and DATE in undated(child.target)
+    return limits["calendar_steps"] if is_step else None
+
 
 RULES = (("calendar", calendar_limit), ("growth", growth_limit))
-# A balance that rises every day looks like a visitor counter, so such a chain gets far more room.
-_DOUBTFUL_STEP = 1 / 32
-_PAGES = 1000  # that are remembered, at up to 60 kB each and mostly at a few
-_UNREAD = 128  # pages whose callbacks may be running; one that is forgotten starts a chain afresh
 
 
 class Step(NamedTuple):
@@ -26,35 +39,65 @@ class Step(NamedTuple):
 
     rule: str
     empty: float  # steps in a row, up to the page that the link is on
-    unused: str = ""  # version 1 stored what that page said
+
+
+def _has_risen(clause: bytes, earlier: set[bytes], most: float) -> bool:
+    """Return whether an earlier clause had its words, and one number that was a little lower."""
+    new = numbers_of(clause.decode(errors="replace"))
+    alike = (one for one in earlier if wording(one) == wording(clause))
+    olds = (numbers_of(one.decode(errors="replace")) for one in alike)
+    return len(new) == 1 and any(len(old) == 1 and 0 < new[0] - old[0] < most for old in olds)
+
+
+class _Site:
+    """Judges the steps of one site, in this process only. No page is fetched twice for noise."""
+
+    def __init__(self) -> None:
+        self._ledger = Ledger()
+        self._judge = Judge(self._ledger.facts)
+        self._last: set[bytes] = set()
+        self._rose_on: set[bool] = set()  # steps forward, and steps back
+
+    def judge(self, url: Url, page: Page, rule: str, *, is_forward: bool) -> Verdict:
+        self._ledger.make_room()
+        texts = {place: without_stamps(text) for place, text in page.content.items()}
+        reading = self._judge.read(url, page, texts)
+        at = Position(DATED if rule == "calendar" else STEP)
+        verdict = self._judge.judge(page, reading, Arrival(at, has_real_figures=True)).verdict
+        if verdict == Verdict.NEW:
+            return verdict
+        earlier, self._last = self._last, set(reading.own_undated)
+        # Growth branches, so any number of visits may lie between two of its steps.
+        most = _COUNTER_RISE if rule == "calendar" else math.inf
+        changed = self._last - earlier
+        if not (changed and all(_has_risen(one, earlier, most) for one in changed)):
+            return verdict
+        self._rose_on.add(is_forward)
+        # What belongs to a date cannot rise in both directions.
+        is_counter = rule == "growth" or len(self._rose_on) == 2
+        return Verdict.BLANK if is_counter else Verdict.SLIGHT
 
 
 class Chains:
     def __init__(self, limits: Mapping[str, int]) -> None:
         self._limits = limits
-        self._reader = NewsReader()
-        self._steps: Bounded[str, Step] = Bounded(2000)  # by page, until its links are queued
-        self._said: Bounded[str, tuple[str, Said]] = Bounded(_PAGES)  # by page, with its kind
-        self._latest: Bounded[str, Said] = Bounded(_PAGES)  # by kind
-        self._unread: Bounded[str, tuple[Url | None, Step, Page]] = Bounded(_UNREAD)
-        self._sections: Bounded[tuple[str, str], None] = Bounded(2000)
-        self._revived: Bounded[str, bool] = Bounded(2000)
+        self._sites: Bounded[str, _Site] = Bounded(_SITES)
+        self._steps: Bounded[str, Step] = Bounded(_PAGES)  # by page, until its links are queued
+        self._revived: Bounded[str, bool] = Bounded(_PAGES)
 
     def follow(self, parent: Url, child: Url) -> Step | Decision | None:
-        """The step that a link is, or the decision to cut its chain. None for an ordinary link."""
+        """Return the step that a link is, or the decision to cut its chain, or None."""
         if parent.origin != child.origin:
             return None
         parent = self._origin_of_step(parent, child)
         for rule, limit_of in RULES:
             if (limit := limit_of(parent, child, self._limits)) is not None:
-                if unread := self._unread.pop(parent.text, None):
-                    self._count(parent, *unread)
                 step = self._steps.get(parent.text)
                 if step is None or step.rule != rule:
                     return Step(rule, 0)
                 if step.empty < limit:
                     return step
-                pattern = template(child.target) if rule == "calendar" else _stem(child)
+                pattern = undated(child.target) if rule == "calendar" else _stem(child)
                 return Decision(DROP, rule, pattern, int(step.empty))
         return None
 
@@ -67,48 +110,26 @@ class Chains:
         return parent
 
     def arrive(self, url: Url, parent: Url | None, step: Step, page: Page | None) -> None:
-        """A step's page has come. One that could not be read leaves the count as it is."""
-        self._steps.put(url.text, Step(step.rule, 0 if page else step.empty))
-        if page is None:
-            return
-        # Most links into a folder are steps of growth, and few of their pages lead to another. So
-        # they are read when one does. One page of each section is read to learn the site's frame.
-        section = url.origin, url.path.split("/")[1][:40]
-        if step.rule == "growth" and section in self._sections:
-            self._unread.put(url.text, (parent, step, page))
-        else:
-            self._sections.put(section, None)
-            self._count(url, parent, step, page)
-
-    def _count(self, url: Url, parent: Url | None, step: Step, page: Page) -> None:
-        news = self._news(url, parent and self._origin_of_step(parent, url), step.rule, page)
-        added = {News.NONE: 1, News.DOUBTFUL: _DOUBTFUL_STEP}.get(news)
-        self._steps.put(url.text, Step(step.rule, step.empty + added if added else 0))
-
-    def _news(self, url: Url, parent: Url | None, rule: str, page: Page) -> News:
-        is_dated = rule == "calendar"
-        kind = _kind(url) if is_dated else url.origin
-        above, earlier = self._said.get(parent.text if parent else "", ("", None))
-        before = [earlier] if earlier else []
-        # A day differs from its month in any case, so it is also held against another day. That
-        # other page also stands in for a step that another worker has read.
-        is_compared = kind in self._latest and (above != kind if is_dated else not earlier)
-        if is_compared:
-            before.append(self._latest[kind])
-        said = said_by(page, is_dated)
-        news = self._reader.news(Arrival(url, parent, is_dated, page, said, before))
-        if not is_dated and earlier:
-            said = said.after(earlier)  # a link to a folder above leads round by several pages
-        self._said.put(url.text, (kind, said))
-        self._latest.put(kind, said)
-        if is_dated and parent and news == News.SOME and is_compared and _kind(parent) != kind:
-            self._revived.put(_kind(parent), True)  # a month of bare links, to days that have text
-        return News.SOME if self._revived.pop(kind, False) else news
+        """Count a step's page. One that could not be read leaves the count as it is."""
+        empty = step.empty
+        if page:
+            site = self._sites.get(url.origin) or self._sites.put(url.origin, _Site())
+            days = days_between(parent.target, url.target) if parent else 0
+            verdict = site.judge(url, page, step.rule, is_forward=(days or 0) >= 0)
+            if step.rule == "growth" and is_loop(url) and verdict < Verdict.NEW:
+                verdict = Verdict.COPY  # each round multiplies the pages, so no figure may save it
+            if verdict.pays and parent and _kind(parent) != _kind(url):
+                self._revived.put(_kind(parent), True)  # a month of bare links, to days with text
+            if verdict.pays or self._revived.pop(_kind(url), False):
+                empty = 0
+            else:
+                empty += _SLIGHT_STEP if verdict == Verdict.SLIGHT else 1
+        self._steps.put(url.text, Step(step.rule, empty))
 
 
 def _kind(url: Url) -> str:
     """A month and a day may share a template, but not their count of numbers."""
-    return f"{url.origin}{template(url.target)} {masked(url.target).count('#')}"
+    return f"{url.origin}{undated(url.target)} {masked(url.target).count('#')}"
 
 
 def _stem(url: Url) -> str:

@@ -9,9 +9,9 @@ from urllib.parse import urljoin
 
 from lxml import html
 
-from scrapy_smartdedup._adaptive.learner import WALL, Learner
-from scrapy_smartdedup._adaptive.links import Link
-from scrapy_smartdedup._adaptive.page import Page, read_binary, read_markup, read_text
+from scrapy_smartdedup._learner.learner import WALL, Learner
+from scrapy_smartdedup._learner.links import Link
+from scrapy_smartdedup._pages.page import Page, read_binary, read_markup, read_text
 from scrapy_smartdedup._urls.aliases import Aliases
 from scrapy_smartdedup._urls.cache import CachedParser
 

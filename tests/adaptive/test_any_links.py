@@ -7,7 +7,7 @@ from support.sites import page, prose
 from support.spiders import Follow
 
 from adaptive.simulation import simulate
-from scrapy_smartdedup._adaptive.surroundings import Surroundings
+from scrapy_smartdedup._learner.surroundings import Surroundings
 
 PARTS = ["", "a", "b-1-2", "1", "2", "17", "2020", "06", "jun", "202006", "9" * 30, "é", "..", "٣"]
 LABELS = ["", "more", "1", "2", "»", "Part 1.2", "Part 3.4", "Notes on part 1", "June 2020", "²"]

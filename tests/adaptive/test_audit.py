@@ -6,7 +6,7 @@ import pytest
 from support.sites import page, prose
 
 from adaptive.simulation import simulate
-from scrapy_smartdedup._adaptive.audit import RISK, risk_of, samples_needed
+from scrapy_smartdedup._learner.audit import RISK, risk_of, samples_needed
 
 
 def haystack(size, good):

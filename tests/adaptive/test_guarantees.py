@@ -9,9 +9,9 @@ from support.sites import page, prose
 from adaptive.driver import follow_everything, whole_pages
 from adaptive.simulation import ORIGIN, simulate
 from adaptive.small_sites import title
-from scrapy_smartdedup._adaptive.idle import IdleParts
-from scrapy_smartdedup._adaptive.ledger import Ledger
-from scrapy_smartdedup._adaptive.noise import Noise, digest_of
+from scrapy_smartdedup._learner.idle import IdleParts
+from scrapy_smartdedup._learner.ledger import Ledger
+from scrapy_smartdedup._learner.noise import Noise, digest_of
 from scrapy_smartdedup._urls.aliases import Aliases
 from scrapy_smartdedup._urls.cache import CachedParser
 

@@ -11,7 +11,7 @@ from support.sites import page, prose
 from adaptive import small_sites
 from adaptive.driver import Crawl
 from adaptive.simulation import ORIGIN, answers_of, simulate
-from scrapy_smartdedup._adaptive import ledger
+from scrapy_smartdedup._learner import ledger
 from scrapy_smartdedup._errors import StoreError
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._stores.base import CHANGES

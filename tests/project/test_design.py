@@ -52,7 +52,7 @@ def test_scrapy_and_redis_stay_at_the_edge():
 
 
 @pytest.mark.parametrize(
-    "module", ["_crawl.admission", "_crawl.departure", "_adaptive.learner", "_reporting.why"]
+    "module", ["_crawl.admission", "_crawl.departure", "_learner.learner", "_reporting.why"]
 )
 def test_decisions_need_no_scrapy(module):
     code = f"import sys, scrapy_smartdedup.{module}; print(*sys.modules)"

@@ -11,7 +11,7 @@ from support.sites import page, prose, tree, wait_for
 from support.spiders import Follow
 
 from scrapy_smartdedup import SettingError
-from scrapy_smartdedup._adaptive.rules import HEADER, Rule, read_rules
+from scrapy_smartdedup._learner.rule_files import HEADER, Rule, read_rules
 from scrapy_smartdedup._reporting.log import read_log
 from scrapy_smartdedup._urls.display import shown
 

@@ -10,7 +10,7 @@ from support.crawls import command
 from support.sites import page, prose
 from support.spiders import Follow
 
-from scrapy_smartdedup._adaptive.rules import Rule, read_rules
+from scrapy_smartdedup._learner.rule_files import Rule, read_rules
 from scrapy_smartdedup._reporting import new_pages
 from scrapy_smartdedup._reporting.export import may_overlap
 from scrapy_smartdedup._reporting.new_pages import NewPages

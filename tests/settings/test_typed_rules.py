@@ -9,7 +9,7 @@ from support.crawls import command
 from support.sites import page, prose
 
 from scrapy_smartdedup import SettingError, UrlFilter
-from scrapy_smartdedup._adaptive.rules import HEADER, read_rules
+from scrapy_smartdedup._learner.rule_files import HEADER, read_rules
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._urls.matchers import typed_pattern, url_matcher
 

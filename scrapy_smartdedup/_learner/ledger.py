@@ -13,30 +13,32 @@ from zlib import crc32
 from .._bounded import Bounded
 from .._packed import PackedTable
 
-VERSION = 2
-TOPIC = f"adaptive{VERSION}/"  # leads a site's name in the journal; version 1 used the bare name
+VERSION = 3
+TOPIC = "adaptive2/"  # leads a site's name in the journal
 MAX_FACTS = 4_000_000  # five bytes each
 MAX_URLS = 1_000_000  # nine bytes each
 MAX_RECORDS = 50_000
 MAX_NOTES = 100_000
 
-# A page with a whole new text makes up for dry ones, as where one page in five is translated.
-RICH_CREDIT, MAX_CREDIT = 12, 36
-
-FETCHED, PAID = 1, 2  # what the table of URLs says of a page
-
+# What the table of URLs says of a page: it has not paid; it led to one that did; it paid itself.
+FETCHED, PAID, CONTENT = 1, 2, 3
 _BYTES = [bytes([value]) for value in range(256)]
 _pack = Struct("<I").pack
 
 
 class Record(NamedTuple):
-    """How the pages of one kind of link have turned out."""
+    """How the pages of one kind of link, or of a whole site, have turned out."""
 
     tried: int = 0
     paid: int = 0
-    dry: float = 0  # since the last page that paid, less the credit of rich ones
-    disowned: int = 0  # of those, the ones that were missing or marked `noindex`
-    samples: int = 0  # taken of this kind alone, since then
+    # Since the last page that paid:
+    unpaid: int = 0
+    walks: int = 0
+    same: int = 0  # walks in a row that found nothing
+    disowned: int = 0  # pages in a row that were missing or marked `noindex`
+    # Of a site:
+    led: int = 0  # pages that paid only by what they led to
+    spent: int = 0  # pages that were fetched because the allowance lasted
 
 
 _UNTRIED = Record()
@@ -144,12 +146,12 @@ class Ledger:
     def record(self, kind: str) -> Record:
         return self.records.get(kind, _UNTRIED)
 
-    def count(self, kind: str, **increases: float) -> None:
-        """A page that paid wipes out what stood against its kind."""
-        self._step("count", kind, increases)
+    def count(self, kind: str, **increases: int) -> None:
+        """Add to a record. `paid` ends all of its runs, and `differed` those of `same`."""
+        self._step("add", kind, {name: int(by) for name, by in increases.items() if by})
 
     def note(self, name: str, value: Any) -> None:
-        """The value is fit for JSON, and is not changed afterwards."""
+        """Keep a value that is fit for JSON, and is not changed afterwards. None deletes it."""
         if self.notes.get(name) != value:
             self._step("note", name, value)
 
@@ -161,23 +163,21 @@ class Ledger:
     def _apply(self, verb: str, name: str, value: Any) -> None:
         if verb == "note":
             self.notes.pop(name, None)  # so that what is still in use is forgotten last
-            self.notes.put(name, value)
-        elif verb == "record":
+            if value is not None:
+                self.notes.put(name, value)
+        elif verb == "set":
             self.records.put(name, Record(*value))
-        else:
-            tried, paid, dry, disowned, samples = self.record(name)
-            more = value.get
-            if more("paid"):
-                dry = max(min(dry, 0) - RICH_CREDIT * more("rich", 0), -MAX_CREDIT)
-                disowned = samples = 0
-            record = Record(
-                tried + more("tried", 0),
-                paid + more("paid", 0),
-                dry + more("dry", 0),
-                disowned + more("disowned", 0),
-                samples + more("samples", 0),
-            )
-            self.records.put(name, record)
+        elif verb == "add":
+            record = self.record(name)
+            if "paid" in value:
+                record = record._replace(unpaid=0, walks=0, same=0, disowned=0)
+            if "differed" in value:
+                record = record._replace(same=0)
+            if "unpaid" in value and "disowned" not in value:
+                record = record._replace(disowned=0)
+            totals = [old + value.get(field, 0) for field, old in record._asdict().items()]
+            self.records.pop(name, None)
+            self.records.put(name, Record(*totals))
 
     def drain(self) -> bytes | None:
         if not (self._steps or self.facts.changes or self.urls.changes):
@@ -186,15 +186,15 @@ class Ledger:
         return json.dumps([VERSION, self.facts.drain(), self.urls.drain(), steps]).encode()
 
     def snapshot(self) -> bytes:
-        steps = [("record", *one) for one in self.records.items()]
+        steps = [("set", *one) for one in self.records.items()]
         steps += [("note", *one) for one in self.notes.items()]
         return json.dumps([VERSION, self.facts.dump(), self.urls.dump(), steps]).encode()
 
     def absorb(self, entry: bytes) -> None:
         version, facts, urls, steps = json.loads(entry)
-        if version != VERSION:
+        if version > VERSION:
             raise ValueError(f"it has version {version}, and this release reads {VERSION}")
         self.facts.load(facts)
         self.urls.load(urls)
-        for verb, name, value in steps:
+        for verb, name, value in steps:  # version 2 counted by other verbs, which are passed over
             self._apply(verb, name, value)

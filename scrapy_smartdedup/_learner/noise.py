@@ -6,10 +6,10 @@ from hashlib import blake2b
 from itertools import chain
 from zlib import crc32
 
+from .._pages.text import has_digit, rough_digest, wording
 from .._urls.canonical import Url
 from .ledger import Ledger
 from .links import parts_of
-from .text import has_digit, rough_digest, wording
 
 Texts = dict[int, bytes]  # clauses by place
 Marks = dict[str, list[int]]  # by place: the wordings whose figures change, or WHOLE
@@ -115,6 +115,12 @@ class Noise:
     @property
     def is_tested(self) -> bool:
         return "steady" in self._ledger.notes
+
+    @property
+    def places(self) -> set[int]:
+        """Return the places in which all is noise."""
+        marks = self._ledger.notes.get("noise", {})
+        return {int(place) for place, known in marks.items() if WHOLE in known}
 
     def compare(self, first: Texts, second: Texts, sort: str, own: set[bytes]) -> None:
         """Two answers for one URL. `own` has the clauses that were new on the first."""

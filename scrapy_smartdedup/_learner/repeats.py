@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._bounded import Bounded
+from .._pages.links import PageLinks
 from .._urls.canonical import Url
-from .links import LIST
 from .noise import Noise, Texts, digest_of, figures_as_marks, sort_of, without
-from .page import Page
 
 MAX_PAGES = 20_000
 
 
 class Repeats:
-    __slots__ = ("_first_with", "_noise", "_version", "first")
+    __slots__ = ("_first_with", "_its_links", "_noise", "_version", "first")
 
     def __init__(self, noise: Noise) -> None:
         self._noise, self._version = noise, 0
         self._first_with: Bounded[bytes, tuple[str, int]] = Bounded(MAX_PAGES)  # URL and links
         self.first: tuple[Url, Texts] | None = None  # the first page that this process saw
+        self._its_links = 0
 
     def __len__(self) -> int:
         return len(self._first_with)
@@ -35,26 +35,26 @@ class Repeats:
         self._first_with.clear()
         if self.first:
             url, texts = self.first
-            self._first_with.put(digest_of(self._noise.without(texts)), (url.text, 0))
+            self._first_with.put(digest_of(self._noise.without(texts)), (url.text, self._its_links))
         return True
 
     def earlier(
-        self, url: Url, page: Page, digest: bytes, *, guess: bool
+        self, links: PageLinks, said: Texts, digest: bytes, *, guess: bool
     ) -> tuple[str | None, bool]:
-        """The first page with this text, and whether it had the same links too, where they matter.
+        """Return the first page with this text, and whether its links led to the same places.
 
         With `guess`, no page has been fetched twice yet, so figures pass for noise.
         """
-        # Where links share a label, as in a gallery, their targets are what the page says.
-        unlabelled = len(page.anchors) - len({anchor.label for anchor in page.anchors.values()})
-        links = hash(tuple(page.anchors)) if unlabelled >= LIST else 0
-        known = self._first_with.get(digest) or self._first_with.put(digest, (url.text, links))
+        url, targets = links.url, links.destinations(self._noise.places)
+        known = self._first_with.get(digest) or self._first_with.put(digest, (url.text, targets))
         if known[0] != url.text:
-            return known[0], known[1] == links
-        first, texts = self.first = self.first or (url, page.texts)
-        is_alike = guess and first.path != url.path and texts.keys() == page.texts.keys()
-        if is_alike and self.without_counters(url, texts) == self.without_counters(url, page.texts):
-            return first.text, not links
+            return known[0], known[1] == targets
+        if not self.first:
+            self.first, self._its_links = (url, said), targets
+        first, texts = self.first
+        is_alike = guess and first.path != url.path and texts.keys() == said.keys()
+        if is_alike and self.without_counters(url, texts) == self.without_counters(url, said):
+            return first.text, self._its_links == targets
         return None, False
 
     def without_counters(self, url: Url, texts: Texts) -> Texts:

@@ -6,18 +6,18 @@ import json
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from zlib import crc32
 
 from lxml import etree
 
 from .._bounded import Bounded
-from .dates import is_day
 from .text import BREAK, as_word, cut, without_digits
 
 MAX_BYTES = 5_000_000  # of one body; what is longer is not read, and so is never dry
 MAX_CLAUSES = 50_000
 MAX_LINKS = 20_000
+_MAX_DATA = 20_000  # bytes of attributes in one place
 
 _INLINE = frozenset(
     "abbr b code del em font i ins mark small span strong sub sup time tt u".split()
@@ -27,20 +27,20 @@ _MEDIA = frozenset(["img", "video", "audio", "source", "embed", "iframe"])
 _SPECIAL = _UNSEEN | _MEDIA | {"a", "area", "base", "form", "input", "link", "meta", "script"}
 _NAMED_BY_ID = frozenset(["div", "ul", "table", "nav", "aside", "form"])
 _PLAIN_DEPTH = 3  # tags without a class that tell places apart; deeper ones share a place
-_ARROWS = 2
 _FILE = 0  # the place of what is known only by its hash
 _JSON_START = re.compile(r"[=(,]\s{0,9}(?=[\[{])|^\s*(?=[\[{])|JSON\.parse\((?=\")")
 _JSON_TRIES = 8  # in one script, as a failed try may read to its end
 _PHRASE = re.compile(r""": ?(["'])([^"'<>{}=\\\n ]{1,80} [^"'<>{}=\\\n]{1,2000})\1""")
 _CELLS = str.maketrans(BREAK + "\t,", " \n\n")  # plain text is often a table
-_NOT_SEPARATORS = bytes(set(range(256)) - set(b"/?&;="))
+_DATA_ATTRIBUTES = frozenset(["content", "value", "datetime", "title", "aria-label"])
+_ASSIGNED = re.compile(r"\b(\w{1,40}) ?= ?[\"']?(-?\d[\d.]{0,20})[\"']? ?(?:[;,\n]|$)")
+_DAY = re.compile(r"(?:\D{1,12} ){0,2}\d\d?\D{1,16}(?:19|20)\d\d").fullmatch
 _BACKGROUND = re.compile(r"url\(([^)]{1,2000})")
 
 
 class Anchor(NamedTuple):
     place: int
     label: str
-    is_next: bool = False  # by `rel`, or as it has a page number too
 
 
 @dataclass(slots=True)
@@ -48,6 +48,8 @@ class Page:
     """A place is a hash of the tags and classes around a text, the same on pages of one design."""
 
     texts: dict[int, bytes] = field(default_factory=dict)  # clauses by place
+    data: dict[int, bytes] = field(default_factory=dict)  # the same, of attributes and variables
+    link_places: set[int] = field(default_factory=set)  # whose texts are the labels of links
     anchors: dict[str, Anchor] = field(default_factory=dict)  # by `href`, as written
     base: str = ""
     is_noindex: bool = False
@@ -55,16 +57,10 @@ class Page:
     has_form: bool = False  # that is sent by POST
     is_cut_short: bool = False
 
-    def links_in(self, place: str) -> int:
-        """How long the longest list of links is, in a place as a stored link names it."""
-        key = int(place or "0", 16)
-        alike = Counter([skeleton(href) for href, one in self.anchors.items() if one.place == key])
-        return max(alike.values(), default=0)
-
-
-def skeleton(href: str) -> bytes:
-    """Its separators alone, which are the same for the links of one list."""
-    return href.encode(errors="replace").translate(None, _NOT_SEPARATORS)
+    @property
+    def content(self) -> dict[int, bytes]:
+        """Return its text and its data together."""
+        return {**self.texts, **self.data} if self.data else self.texts
 
 
 class _Place:
@@ -98,6 +94,7 @@ class _Reader:
     def __init__(self) -> None:
         self.page = Page()
         self.said: defaultdict[int, list[str]] = defaultdict(list)
+        self._data: defaultdict[int, list[str]] = defaultdict(list)
         self._rivals: dict[str, dict[str, Anchor]] = {}  # links to one page, by their label
 
     def markup(self, root: etree._Element) -> None:
@@ -109,9 +106,13 @@ class _Reader:
             for element in children:
                 tag, inner, into = element.tag, None, line
                 if tag.__class__ is str:
-                    get = element.get
-                    name = get("class") or (get("id") if tag in _NAMED_BY_ID else None)
+                    get, attributes = element.get, element.keys()
+                    name = get("class") if attributes else None
+                    is_plain = len(attributes) == (name is not None)
+                    name = name or (get("id") if tag in _NAMED_BY_ID else None)
                     inner = known((place.key, tag, name)) or _within(place, tag, name)
+                    if not is_plain and tag != "a":
+                        self._attributes(element, inner)
                     if tag in _SPECIAL and self._is_read_whole(element, inner):
                         inner = None
                         line.append("\n")
@@ -119,7 +120,7 @@ class _Reader:
                         line.append("\n")
                         into = said[inner.key]
                         into.append("\n")
-                        if (style := get("style")) and (found := _BACKGROUND.search(style)):
+                        if not is_plain and (found := _BACKGROUND.search(get("style", ""))):
                             self._picture(_within(inner, "img"), found[1])
                 if inner:
                     if text := element.text:
@@ -137,6 +138,17 @@ class _Reader:
                 if tail := element.tail:
                     line += ("\n" * (element.tag not in _INLINE), tail.replace("\n", " "))
 
+    def _attributes(self, element: etree._Element, place: _Place) -> None:
+        """Read those that carry data. A hidden field holds a token, and a URL echoes the page's."""
+        get = element.get
+        if get("type") == "hidden" or (element.tag == "meta" and get("name")):
+            return
+        for name, value in cast("list[tuple[str, str]]", element.items()):
+            if name in _DATA_ATTRIBUTES or name.startswith("data-"):
+                is_address = value.startswith(("/", "?", "http:", "https:"))
+                if not is_address:
+                    self._data[_within(place, "@" + name).key] += ("\n", value)
+
     def _is_read_whole(self, element: etree._Element, place: _Place) -> bool:
         tag, get, page = element.tag, element.get, self.page
         if tag in ("a", "area"):
@@ -147,6 +159,10 @@ class _Reader:
         elif tag == "script":
             if "{" in (code := element.text or "") or "json" in get("type", ""):
                 self._script(place, code)
+            else:
+                self._data[_within(place, "=").key] += map(
+                    "\n%s %s".__mod__, _ASSIGNED.findall(code)
+                )
         elif tag in _MEDIA:
             if get("width") not in ("0", "1", "2"):  # those count visitors
                 self._picture(place, get("data-src") or get("src") or get("srcset") or "")
@@ -171,8 +187,10 @@ class _Reader:
                 label = label.strip() or picture.get("alt", "")
         label = label.strip()
         self.said[place.key] += ("\n", label)
-        label = "" if is_day(label) else label  # which names nothing, whatever its month
-        anchors, anchor = self.page.anchors, Anchor(place.key, label, element.get("rel") == "next")
+        self.page.link_places.add(place.key)
+        if label[-1:].isdigit() and _DAY(label):  # a day names nothing, whatever its month
+            label = ""
+        anchors, anchor = self.page.anchors, Anchor(place.key, label)
         if (earlier := anchors.get(href)) is None:
             if len(anchors) < MAX_LINKS:
                 anchors[href] = anchor
@@ -196,22 +214,6 @@ class _Reader:
 
         for href, rivals in self._rivals.items():
             anchors[href] = max(rivals.values(), key=merit)
-        self._mark_arrows()
-
-    def _mark_arrows(self) -> None:
-        """In a pager, few numbers have a second label. In a list of rows, all ids have one."""
-        anchors = self.page.anchors
-        hidden = {
-            href: one.place
-            for href, rivals in self._rivals.items()
-            for one in rivals.values()
-            if one.label.isdecimal() and one.label != "1" and one.place == anchors[href].place
-        }
-        spare = Counter(one.place for one in anchors.values() if one.label.isdecimal())
-        spare.subtract(hidden.values())
-        for href, place in hidden.items():
-            if spare[place] >= -_ARROWS:
-                anchors[href] = anchors[href]._replace(is_next=True)
 
     def _picture(self, place: _Place, address: str) -> None:
         # A query may pick the picture or only defeat caches, so it has a place of its own.
@@ -263,13 +265,12 @@ class _Reader:
         self.said[_FILE] = [as_word("".join(self.said[_FILE]).encode() + rest)]
 
     def finish(self) -> Page:
-        whole = cut(f"\n{BREAK}\n".join(["".join(line) for line in self.said.values()]))
-        texts = [text.strip(b", ") for text in whole.split(BREAK.encode())]
         page = self.page
         if self._rivals:
             self._choose_titles()
-        page.texts = {place: text for place, text in zip(self.said, texts, strict=True) if text}
-        if whole.count(b",") >= MAX_CLAUSES:
+        page.texts, page.data = _clauses(self.said), _clauses(self._data)
+        page.data = {place: text[:_MAX_DATA] for place, text in page.data.items()}
+        if sum(text.count(b",") for text in page.texts.values()) >= MAX_CLAUSES - len(page.texts):
             self._keep_to_limit()
         return page
 
@@ -283,6 +284,13 @@ class _Reader:
         if any(rest):
             self.page.is_cut_short = True
             texts[_FILE] = as_word(b",".join(rest)).encode()
+
+
+def _clauses(lines: dict[int, list[str]]) -> dict[int, bytes]:
+    """Cut the text of all places in one pass, which is much quicker than one by one."""
+    whole = cut(f"\n{BREAK}\n".join(["".join(line) for line in lines.values()]))
+    texts = [text.strip(b", ") for text in whole.split(BREAK.encode())]
+    return {place: text for place, text in zip(lines, texts, strict=False) if text}
 
 
 def read_markup(root: etree._Element) -> Page | None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._urls.canonical import Url
-from .._urls.masks import masked
+from .canonical import Url
+from .masks import masked
 
 _MAX_PARTS = 12
 

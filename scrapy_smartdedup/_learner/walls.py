@@ -7,17 +7,16 @@ from zlib import crc32
 
 from .._bounded import Bounded
 from .._decision import PARK, Decision
+from .._pages.page import Page
+from .._pages.text import rough_digest
 from .._urls.canonical import Url
-from .dates import MONTH, date_parts
-from .kinds import Case
+from .._urls.dates import is_dated
+from .kinds import ON_PAYING, Case
 from .ledger import Ledger, fact
-from .links import ITEM, LIST, NEXT, numbers_of, parts_of
+from .links import DATED, LIST, PLAIN, STEP
 from .noise import Noise
-from .novelty import Reading, clauses_of
-from .page import Page
+from .reading import Reading, clauses_of
 from .repeats import Repeats
-from .text import rough_digest
-from .verdicts import is_parent_again
 
 WALL = "wall"  # the kind under which such requests are parked
 WALLED = Decision(PARK, "wall", "(a login, challenge or 503 page)")
@@ -46,10 +45,14 @@ class _Run(NamedTuple):
     kind: str = ""  # of the last link
 
 
-def _is_day(url: Url, case: Case) -> bool:
+def _links_in(page: Page, case: Case) -> int:
+    return sum(anchor.place == case.position.place for anchor in page.anchors.values())
+
+
+def _is_listed_page(url: Url, case: Case) -> bool:
     """A calendar's empty days differ only in their dates, as a wall's answers may."""
-    is_dated = not case.position.label and date_parts(numbers_of(url.target)) >= MONTH
-    return is_dated and parts_of(url)[-1].isdecimal()
+    is_day = not case.position.label and is_dated(url.target)
+    return case.is_row and case.position.role != DATED and not is_day
 
 
 class Walls:
@@ -66,8 +69,9 @@ class Walls:
 
     def _is_due(self, case: Case) -> bool:
         """Whether a real page was to be expected."""
-        is_likely = case.promise or case.role == ITEM or self._ledger.record(case.kind).paid > 1
-        return case.is_main and bool(is_likely)
+        at, record = case.position, self._ledger.record(case.kind)
+        is_likely = case.is_row or case.is_titled or at.role != PLAIN or record.paid > 1
+        return is_likely and (case.kind[0] == ON_PAYING or not at.is_behind_view)
 
     def observe_failure(self, url: Url, case: Case, status: int) -> tuple[str, ...]:
         is_walled = status in OUTAGES and (self._is_due(case) or self.is_behind(url.text))
@@ -86,7 +90,7 @@ class Walls:
         said = filter(None, clauses_of(self._repeats.without_counters(url, reading.texts)))
         exact = final.path.encode(errors="replace") if is_moved else b",".join(said)
         answer = _Answer(crc32(exact), rough_digest(page.texts.values()), self._noise.version)
-        is_cut_off = case.position.role == NEXT and not page.links_in(case.position.place)
+        is_cut_off = case.position.role in (STEP, DATED) and not _links_in(page, case)
         if status in (401, 403) or (is_login and is_cut_off):
             self._recent.put(url.text, answer)
             return self._wall_recent(answer)
@@ -94,9 +98,7 @@ class Walls:
             return self._try_again(url.text, answer)
         length = self._run.length + 1 if answer.is_like(self._run.answer) else 1
         self._run = _Run(answer, length, case.kind)
-        is_suspect = case.role == ITEM and not (
-            _is_day(url, case) or is_parent_again(case, page, reading)
-        )
+        is_suspect = _is_listed_page(url, case) and _links_in(page, case) < LIST
         is_suspect = is_suspect or bool(is_moved and ledger.record(case.kind).paid)
         is_gone = status in (404, 410) or (is_moved and final.path == "/")
         if is_gone or not is_suspect or was_walled == 0:  # it has been fetched again once
@@ -111,7 +113,7 @@ class Walls:
         ledger = self._ledger
         if not page.asks_password or ledger.record("login boxes").tried >= LIST:
             return False
-        if reading.details and (reading.has_text or page.anchors or len(page.texts) > 2):
+        if reading.unseen and (reading.has_text or page.anchors or len(page.texts) > 2):
             ledger.count("login boxes", tried=1)
         ledger.facts.put(fact("login " + url.path))
         return True
@@ -125,12 +127,12 @@ class Walls:
         # Its path alone says nothing, as one script may serve all of a site's pages.
         if paid and final.text != url.text and self._ledger.facts.get(fact("login " + final.path)):
             return 1
-        return RUN if paid > 2 and case.role == ITEM else _REMEMBERED
+        return RUN if paid > 2 and case.is_row else _REMEMBERED
 
     def _end_run(self, case: Case) -> tuple[str, ...]:
         """A wall may have stood from the first item on, when nothing was known of their kind."""
         run, self._run = self._run, _Run()
-        is_wall = run.length >= RUN and run.kind == case.kind and case.role == ITEM
+        is_wall = run.length >= RUN and run.kind == case.kind and case.is_row
         return self._wall_recent(run.answer) if is_wall else ()
 
     def _wall_recent(self, answer: _Answer) -> tuple[str, ...]:

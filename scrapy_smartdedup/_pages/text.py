@@ -9,7 +9,7 @@ from string import ascii_uppercase
 from urllib.parse import unquote_plus
 from zlib import crc32
 
-from .dates import unpacked
+from .._urls.dates import unpacked
 
 BREAK = "\0"  # parts texts that are cut in one pass; nothing else in `cut`'s input may hold it
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 from zlib import crc32
 
 from .._bounded import Bounded
+from .._pages.links import PageLinks
 from .._urls.canonical import Url
 from .ledger import Ledger, fact
 from .links import LIST
 from .noise import Noise
-from .page import Anchor
-from .parts import value_of, without_part
+from .parts import last_segment, value_of, without_part
 
 PROOFS = 6  # different pages, each reached under a different value, and equal under another
 REFUTED = 3  # pairs that differed, after which a name is let be
@@ -31,6 +31,7 @@ def _differing(one: Url, other: Url) -> list[str]:
     names = [
         f"/{name}/" for name in max(one.path, other.path, key=len).split("/")[1:-1][-3:] if name
     ]
+    names += filter(None, map(last_segment, (one, other)))
     return [
         n
         for n in names
@@ -80,9 +81,11 @@ class IdleParts:
         return proof
 
     def _open(self, url: Url) -> Iterator[tuple[tuple[str, str], str | None, dict[str, Any]]]:
+        idle = self._ledger.notes.get("idle", ())
         for name in self._ledger.notes.get("parts", ()):
             if (proof := self._proof(name))["unequal"] < REFUTED:
-                yield (name, self.bare(without_part(url, name)).text), value_of(url, name), proof
+                rest = self.bare(url) if name in idle else self.bare(without_part(url, name))
+                yield (name, rest.text), value_of(url, name), proof
 
     def would_prove(self, url: Url) -> bool:
         """Whether its page, beside one that is known, would help to prove or refute."""
@@ -126,13 +129,13 @@ class IdleParts:
             self._ledger.note("idle", sorted(idle | {name}))
         self._ledger.note("parts", {**notes["parts"], name: proof})
 
-    def doubt(self, page: Url, links: Callable[[], Iterable[tuple[Url, Anchor]]]) -> None:
+    def doubt(self, links: PageLinks) -> None:
         """A name may be idle on most pages and an id on one. A list whose links
         differ in nothing else is not merged until two of them have come back equal.
         """
         if "idle" in self._ledger.notes:
-            own = self.bare(page).text
-            rows = [(self.bare(url).text, anchor.place) for url, anchor in links()]
+            own = self.bare(links.url).text
+            rows = [(self.bare(url).text, anchor.place) for url, anchor in links.targets.values()]
             lists = Counter(row for row in rows if row[0] != own)
             self._ledger.facts.add(
                 [fact("doubt " + text) for (text, _), n in lists.items() if n >= LIST]

@@ -6,15 +6,16 @@ from collections.abc import Callable
 from functools import partial
 
 from .._bounded import Bounded
+from .._pages.page import Page
 from .._urls.canonical import Url
-from .kinds import Case, place_of
+from .judge import Judgement, Verdict
+from .kinds import SITE, Case
 from .ledger import Ledger, facts_of
-from .links import NEXT, Link
+from .links import PLAIN, Link
 from .mazes import Mazes, Test
 from .noise import Noise, Texts, sort_of
-from .novelty import Reading, clauses_of
-from .page import Page
-from .verdicts import is_copy
+from .reading import Reading, clauses_of
+from .series import Series
 
 FIRST_REPEAT = 4  # pages before one is fetched twice; then again at each doubling
 _MAX_OWN = 200  # clauses kept of a page that is to be repeated
@@ -31,51 +32,48 @@ def _has_usual_query(url: Url, parent: Url | None) -> bool:
 
 
 class Experiments:
-    __slots__ = ("_asked", "_changed", "_frame", "_ledger", "_mazes", "_noise", "_oldest", "due")
-
-    def __init__(self, ledger: Ledger, noise: Noise, mazes: Mazes) -> None:
-        self._ledger, self._noise, self._mazes = ledger, noise, mazes
+    def __init__(self, ledger: Ledger, noise: Noise, mazes: Mazes, series: Series) -> None:
+        self._ledger, self._noise, self._mazes, self._series = ledger, noise, mazes, series
         self._frame: Texts = {}
         self._oldest: tuple[Url, _Reader] | None = None
         self._changed: dict[str, Texts] = {}  # the oldest page, when it last lacked its first text
         self._asked: Bounded[str, _Reader] = Bounded(_MAX_ASKED)
         self.due: list[Link] = []  # each with a fetched page as its parent
 
-    def plan(
-        self, link: Link, case: Case, url: Url, page: Page, reading: Reading, *, has_paid: bool
-    ) -> None:
-        """`url` is where the link's redirects ended."""
-        ledger, at = self._ledger, case.position
-        self._frame = self._frame or page.texts
-        pages = ledger.record("pages").tried
+    def plan(self, link: Link, case: Case, page: Page, reading: Reading, judged: Judgement) -> None:
+        """Ask what a page gives reason to ask."""
+        ledger, at, url = self._ledger, case.position, link.url
+        self._frame = self._frame or page.content
+        pages, has_paid = ledger.record(SITE).tried, judged.verdict.pays or reading.has_text
         if link.parent:
             self._mazes.entered(url, link.parent)
-        # A GET may act on the site, as `?add-to-cart=` does. Such a link has a query and no
-        # text of its own, or shows its page again.
-        is_named = case.promise and (reading.has_text or case.promise != "title")
-        may_act = url.pairs and not (is_named or at.role == NEXT)
-        if (may_act and not _has_usual_query(url, link.parent)) or is_copy(case, reading):
-            return
+        # A GET may act on the site, as `?add-to-cart=` does. Such a link has a query, and no
+        # text of its own.
+        is_named = not link.parent or at.role != PLAIN or (case.is_titled and reading.has_text)
+        may_act = bool(url.pairs) and not is_named
         # A second GET may void the token in a form. If many pages have one, any GET would.
         if page.has_form and ledger.record("forms").tried < FIRST_REPEAT:
             ledger.count("forms", tried=1)
-        elif has_paid and may_act:
-            self._repeat_oldest(url, pages)
-        elif has_paid:
+        elif has_paid and not may_act:
             self._repeat(url, page, reading, pages)
-        is_series = at.role == NEXT and bool(at.shape)
-        leads_on = place_of(at.parent_kind) == at.place and (is_series or has_paid or case.promise)
-        if link.parent and leads_on and page.links_in(at.place):
-            self._make_up(
-                self._mazes.suspect(url, link.parent, at.place, is_series=is_series, pages=pages)
-            )
+        else:
+            self._repeat_oldest(url, pages)
+        if not (link.parent and at.is_again) or (
+            may_act and not _has_usual_query(url, link.parent)
+        ):
+            return
+        if at.role != PLAIN and judged.verdict == Verdict.SLIGHT and judged.has_figures:
+            for far in self._series.suspect(url, link.parent, at):
+                self._ask(far, url, partial(self._series.answer, at))
+        elif has_paid and any(anchor.place == at.place for anchor in page.anchors.values()):
+            self._make_up(self._mazes.suspect(url, link.parent, at.place, pages))
 
     def _repeat(self, url: Url, page: Page, reading: Reading, pages: int) -> None:
         """The oldest page shows what changes slowly, and a new one shows another sort of page."""
         repeats = self._ledger.record("repeats").tried
         is_due = pages >= FIRST_REPEAT << repeats
         if is_due or not self._oldest:
-            reader = partial(self._compare, page.texts, reading.unseen[:_MAX_OWN])
+            reader = partial(self._compare, page.content, reading.unseen[:_MAX_OWN])
             self._oldest = self._oldest or (url, reader)
         if is_due:
             self._ledger.count("repeats", tried=1)
@@ -97,34 +95,38 @@ class Experiments:
 
     def answered(self, url: Url, status: int, page: Page | None) -> None:
         reader = self._asked.pop(url.text, None)
-        if reader and page is not None:
-            reader(url, status, page)
+        if reader:
+            reader(url, status, page or Page())
 
     def _compare(self, first: Texts, new: list[bytes], url: Url, status: int, page: Page) -> None:
         """`new` has the clauses that the first answer brought."""
-        if status >= 300:
+        if status >= 300 or not page.content:
             return
         shown_by = map(self._ledger.facts.get, facts_of(new))
         own = {one for one, pages in zip(new, shown_by, strict=True) if (pages or 0) < FIRST_REPEAT}
-        kept = own.intersection(clauses_of(page.texts))
+        kept = own.intersection(clauses_of(page.content))
         if 2 * sum(map(len, kept)) >= sum(map(len, own)):
-            self._noise.compare(first, page.texts, sort_of(url), own)
+            self._noise.compare(first, page.content, sort_of(url), own)
             return
         # Either that was noise or this is a wall. What differs in yet another answer is noise, and
         # one from an earlier repeat shows what changes slowly, such as a headline.
         if earlier := self._changed.get(url.text):
-            self._noise.compare(earlier, page.texts, sort_of(url), set())
+            self._noise.compare(earlier, page.content, sort_of(url), set())
         else:
-            self._ask(url, url, partial(self._compare, page.texts, []))
+            self._ask(url, url, partial(self._compare, page.content, []))
         if self._oldest and url.text == self._oldest[0].text:
-            self._changed = {url.text: page.texts}
+            self._changed = {url.text: page.content}
 
     def _make_up(self, test: Test | None) -> None:
         if test:
             self._ask(self._mazes.address(test), test.model, partial(self._read_made_up, test))
 
     def _read_made_up(self, test: Test, url: Url, status: int, page: Page) -> None:
-        texts, place = dict(self._noise.without(page.texts)), int(test.place, 16)
-        if place in page.texts:  # titles that are drawn afresh pass for noise, but are followed
-            texts[place] = page.texts[place]
-        self._make_up(self._mazes.answer(test, url, status, page, texts, self._frame))
+        if status >= 300:
+            return
+        texts = dict(self._noise.without(page.content))
+        if (
+            test.place in page.texts
+        ):  # titles that are drawn afresh pass for noise, but are followed
+            texts[test.place] = page.texts[test.place]
+        self._make_up(self._mazes.answer(test, url, page, texts, self._frame))

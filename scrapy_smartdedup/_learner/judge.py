@@ -1,0 +1,196 @@
+"""Judge a page: what does it have that no other page of its site has?"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from enum import IntEnum
+from itertools import pairwise
+from typing import NamedTuple
+from zlib import crc32
+
+from .._bounded import Bounded
+from .._pages.links import PageLinks
+from .._pages.page import Page
+from .._pages.text import without_stamps, without_words
+from .._urls.canonical import Url
+from .ledger import Table, facts_of
+from .links import COMPOSED, DATED, LIST, STEP, Position, parts_of
+from .noise import Texts
+from .reading import Reading, clauses_of, is_first, is_sentence
+
+TEXT = 12  # new words that make a text: about two short sentences
+LONG_TEXT = 48  # the same, on a page that the site disowns
+
+_MAX_KINDS = 200  # whose last page is kept, to tell their frame from what a page adds to it
+_MAX_OUTLINE = 2000  # clauses that are kept of such a page
+_LONGEST = 3  # sentences of a page that are looked up as another page's longest
+_VARIANT = 8  # clauses in which a variant of a page may differ from it
+_MAX_TRAIL = 8
+_NAMES = re.compile(r"%[0-9A-F]{2}|([^\W_]+)")
+
+
+class Verdict(IntEnum):
+    DISOWNED = 0  # missing, or marked `noindex`
+    COPY = 1  # shows an earlier page again, or lists known pages
+    BLANK = 2  # has only its frame, its links and the words of its URL
+    SLIGHT = 3  # differs, but in what other pages have said, or as one more step of a series
+    DATA = 4  # has figures, pictures or an arrangement of words of its own
+    NEW = 5  # has new sentences, or yields a new item
+
+    @property
+    def pays(self) -> bool:
+        return self >= Verdict.DATA
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    is_view: bool = False  # it shows known things again, and so may the pages behind it
+    trail: tuple[int, ...] = ()  # for the links on the page; see `Position`
+    has_figures: bool = False  # which would have been data if another link had led to it
+
+
+class Arrival(NamedTuple):
+    """How a page was reached, and what is known of the pages that it links."""
+
+    at: Position
+    links: PageLinks | None = None
+    is_fetched: Callable[[Url], bool] = lambda _: False
+    has_content: Callable[[Url], bool] = lambda _: False  # was fetched, and paid by itself
+    is_titled: bool = False  # the link had a label that no other has had
+    has_real_figures: bool = False  # its series was asked for pages far ahead, and made none up
+
+
+class Judge:
+    __slots__ = ("_facts", "_heeds_noindex", "_last", "frame")
+
+    def __init__(self, facts: Table) -> None:
+        self._facts = facts
+        self._last: Bounded[tuple[int, int], frozenset[int]] = Bounded(_MAX_KINDS)
+        self._heeds_noindex = False
+        self.frame: set[bytes] = set()
+
+    def is_disowned(self, page: Page) -> bool:
+        """Return whether it is marked `noindex`, on a site that leaves its real pages unmarked."""
+        return page.is_noindex and self._heeds_noindex
+
+    def read(self, url: Url, page: Page, texts: Texts) -> Reading:
+        """`texts` is what the page says, less its noise."""
+        enough = LONG_TEXT if self.is_disowned(page) else TEXT
+        return Reading(url, page, texts, self._facts, self.frame, enough)
+
+    def judge(self, page: Page, reading: Reading, arrival: Arrival) -> Judgement:
+        is_twin = not is_first(self._facts, reading.digest)
+        if self.is_disowned(page) and not reading.has_text:
+            return Judgement(Verdict.DISOWNED, is_view=True)
+        is_named = self._is_named(reading.url)
+        if reading.has_text or page.is_cut_short:
+            reading.remember_with_text(
+                max(reading.unseen, key=len, default=b""), sorted(reading.said)
+            )
+            judgement = Judgement(Verdict.NEW)
+        else:
+            judgement = self._judge_closely(reading, arrival, is_twin=is_twin, is_named=is_named)
+        if judgement.verdict.pays and page.texts and arrival.at.beside >= LIST:
+            self._heeds_noindex |= not page.is_noindex
+        return judgement
+
+    def _is_named(self, url: Url) -> bool:
+        """Return whether the URL has a word or a number of its own, as a record's has.
+
+        Filters and views combine the parts of known URLs, which is why they have no end.
+        """
+        parts, names = ["", *parts_of(url)], []
+        for before, part in pairwise(parts):
+            for name in filter(None, _NAMES.findall(part)):
+                names.append(f"name {before * name.isdecimal()} {name}".encode(errors="replace"))
+        return None in self._facts.add(facts_of(names))
+
+    def _judge_closely(
+        self, reading: Reading, arrival: Arrival, *, is_twin: bool, is_named: bool
+    ) -> Judgement:
+        """Judge a page that has no new text."""
+        at = arrival.at
+        extra = self._beyond_frame(reading, at, arrival.is_titled)
+        quoted = sorted(filter(is_sentence, extra), key=len, reverse=True)
+        does_quote = sum(one.count(b" ") + 1 for one in quoted) >= TEXT
+        is_fresh = is_first(self._facts, b"own", *reading.own)
+        does_relist = self._lists_known_pages(reading, arrival)
+        is_view = at.is_behind_view or does_relist
+        if is_twin and (does_quote or not extra or not is_named):
+            return Judgement(Verdict.COPY, is_view=True)
+        if does_quote and (
+            verdict := self._judge_quotes(reading, extra, quoted, is_fresh=is_fresh)
+        ):
+            return Judgement(verdict, is_view=True)
+
+        goes_on = self._leads_on(arrival, at.place) or (at.role == COMPOSED and at.is_again)
+        is_in_cycle = goes_on or any(self._leads_on(arrival, place) for place in at.trail)
+        if not (extra and is_fresh):
+            if does_relist:
+                return Judgement(Verdict.COPY, is_view=True)
+            if arrival.is_titled and is_named and not (is_twin or is_view or is_in_cycle):
+                return Judgement(Verdict.DATA)
+            differs = (is_named and bool(extra)) or reading.has_new_labels()
+            return Judgement(Verdict.SLIGHT if differs else Verdict.BLANK, is_view, at.trail)
+
+        has_details = reading.has_new_words(clauses_of({0: b",".join(extra)}), counts=1)
+        if is_view and goes_on and not (has_details or is_named):
+            return Judgement(Verdict.COPY, is_view=True)  # a filter's count is no data
+        is_step = at.role in (STEP, DATED)
+        steady = without_stamps(b",".join(reading.own_undated if is_step else reading.own))
+        is_steady = is_first(self._facts, b"steady", *steady.replace(b",", b" ").split())
+        is_record = is_named and is_steady and (has_details or not (does_relist and goes_on))
+        if is_record and (not is_step or arrival.has_real_figures):
+            return Judgement(Verdict.DATA)
+        trail = at.trail if is_step else (*at.trail, at.place)
+        is_view = is_view or (at.place in at.trail[:-1] and at.place != at.trail[-1])
+        is_view = is_view or len(trail) > _MAX_TRAIL
+        if is_view or is_in_cycle or (is_step and not is_steady):
+            is_real = is_step and is_steady and arrival.has_real_figures and not is_view
+            verdict = Verdict.DATA if is_real else Verdict.SLIGHT
+            return Judgement(verdict, is_view, trail[-_MAX_TRAIL:], has_figures=is_steady)
+        return Judgement(Verdict.DATA, trail=trail)
+
+    def _beyond_frame(self, reading: Reading, at: Position, is_titled: bool) -> list[bytes]:
+        """Return the page's own clauses that the last page of its kind lacked."""
+        key, hashes = (at.place, 0 if is_titled else at.label), [*map(crc32, reading.own)]
+        last = self._last.get(key)
+        self._last.put(key, frozenset(hashes[:_MAX_OUTLINE]))
+        if last is None:
+            return [one for one in reading.own if one not in self.frame or not is_sentence(one)]
+        return [one for one, mark in zip(reading.own, hashes, strict=True) if mark not in last]
+
+    def _judge_quotes(
+        self, reading: Reading, extra: list[bytes], quoted: list[bytes], *, is_fresh: bool
+    ) -> Verdict | None:
+        """Judge a page that shows known sentences. None if it has figures of its own too."""
+        known = (one for one in reading.said if is_sentence(one) and one not in self.frame)
+        longest = sorted(known, key=len, reverse=True)[:_LONGEST] or quoted
+        source = next(filter(reading.is_remembered_text, longest[:_LONGEST]), None)
+        beside = reading.remember_with_text(source or longest[0], clauses_of({0: b",".join(extra)}))
+        beside = [one for one in beside if without_words(one, reading.echo)]
+        if not is_fresh or (source and not beside):
+            return Verdict.COPY
+        is_variant = source and len(beside) <= _VARIANT
+        is_own = is_variant or not set(beside).isdisjoint(reading.unseen)
+        return None if is_own else Verdict.SLIGHT
+
+    def _leads_on(self, arrival: Arrival, place: int) -> bool:
+        links = arrival.links.by_place.get(place, ()) if arrival.links else ()
+        return not all(map(arrival.is_fetched, links))
+
+    def _lists_known_pages(self, reading: Reading, arrival: Arrival) -> bool:
+        """Return whether it has a new selection or order of pages that have been fetched."""
+        found = False
+        for place, urls in arrival.links.by_place.items() if arrival.links else ():
+            if (
+                len(urls) > 1
+                and reading.texts.get(place) != b""
+                and all(map(arrival.has_content, urls))
+            ):
+                listed = [url.text.encode(errors="replace") for url in urls]
+                # A trail of folders above the page is its parent's, with one more.
+                is_trail = not is_first(self._facts, b"list", *listed[:-1])
+                found |= is_first(self._facts, b"list", *listed) and not is_trail
+        return found

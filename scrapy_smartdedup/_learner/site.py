@@ -1,0 +1,271 @@
+"""Learn from the pages and items of one site."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from .._bounded import Bounded
+from .._pages.links import PageLinks
+from .._pages.page import Page
+from .._urls.canonical import Url
+from .._urls.dates import is_dated
+from . import items
+from .audit import Auditor
+from .experiments import Experiments
+from .idle import IdleParts
+from .judge import Arrival, Judge, Judgement, Verdict
+from .kinds import Case, Kinds
+from .ledger import CONTENT, FETCHED, PAID, Ledger, url_key
+from .links import COMPOSED, Link, step_between
+from .mazes import Mazes
+from .noise import Noise, digest_of, dropped, sort_of
+from .reading import Reading
+from .repeats import MAX_PAGES, Repeats
+from .series import Series
+from .walls import Walls
+
+_MAX_CLEARED = 256
+_MAX_PASSED_OVER = 2000
+_WITNESSES = 200  # earlier pages that are called when a part of their URL is first suspected
+_NAMES = {Verdict.NEW: "fruitful", Verdict.DATA: "fruitful", Verdict.SLIGHT: "slight"}
+
+
+class Options(NamedTuple):
+    allowance: int
+    audit: float | None
+    experiments: bool
+    by_items: bool
+    dry_run: bool
+    journalled: bool
+
+
+@dataclass
+class Observation:
+    """What a response showed, and what is needed to judge its links and items."""
+
+    case: Case
+    pattern: str | None = None  # of the link's kind, led by its callback
+    judgement: Judgement = field(default=Judgement(Verdict.BLANK))
+    repeats: str | None = None  # an earlier page with this content and these links
+    walled: tuple[str, ...] = ()  # URLs that are now taken to have met a passing wall
+    has_paid: bool = False  # now or before, by itself or by what it led to
+    is_revisit: bool = False
+    is_sample: bool = False
+    has_items: bool = False
+    spellings: set[str] = field(default_factory=set)  # before and after redirects and idle parts
+    page: Page | None = None
+    links: PageLinks | None = None
+    reading: Reading | None = None
+    walk: tuple[int, ...] = ()  # the kinds that a walk has passed, if one goes on from here
+    candidates: list[str] = field(default_factory=list)  # the links by which it could go on
+    next_step: str = ""  # the one of them that is drawn so far
+
+    @property
+    def verdict(self) -> str:
+        """Return the verdict's name in the stats and the log."""
+        verdict = self.judgement.verdict
+        if verdict == Verdict.DATA and self.reading and not self.reading.unseen:
+            return "distinct"
+        return "revisit" if self.is_revisit else _NAMES.get(verdict, "dry")
+
+    @property
+    def news(self) -> int:
+        """Return how many new words the page had, or 1 if it paid by something else."""
+        return max(self.reading.words, 1) if self.reading and self.judgement.verdict.pays else 0
+
+    @cached_property
+    def strides(self) -> dict[bool, int]:
+        """Return the days to the nearest dated link, for later dates and for earlier ones."""
+        assert self.links
+        urls = (url for url, _ in self.links.targets.values())
+        steps = sorted((step_between(self.links.url, url)[1] for url in urls), key=abs)
+        return {days > 0: abs(days) for days in reversed(steps) if days}
+
+
+class Site:
+    def __init__(self, parse: Callable[[str], Url], options: Options) -> None:
+        self._parse, self._options = parse, options
+        ledger = self.ledger = Ledger(journalled=options.journalled)
+        self.noise = Noise(ledger)
+        self.idle = IdleParts(ledger, self.noise)
+        self.mazes, self.auditor = Mazes(ledger, parse), Auditor(ledger, options.audit)
+        self.kinds, self._judge = Kinds(ledger, options.allowance), Judge(ledger.facts)
+        self._series = Series(ledger, self.noise, parse)
+        self.experiments = Experiments(ledger, self.noise, self.mazes, self._series)
+        self._repeats = Repeats(self.noise)
+        self.walls = Walls(ledger, self.noise, self._repeats)
+        self.in_flight: dict[str, tuple[str, Case | None]] = {}  # spellings, by identity
+        self.cleared: Bounded[str, Case] = Bounded(_MAX_CLEARED)  # links let through, until seen
+        self.passed_over: Bounded[str, None] = Bounded(_MAX_PASSED_OVER)  # a walk took another
+
+    @property
+    def size(self) -> int:
+        return 6000 + self.ledger.size + 250 * len(self._repeats) + 100 * len(self._judge.frame)
+
+    def drain(self) -> bytes | None:
+        return self.ledger.drain()
+
+    def absorb(self, entry: bytes) -> None:
+        self.ledger.absorb(entry)
+
+    def snapshot(self) -> bytes:
+        return self.ledger.snapshot()
+
+    def case(self, link: Link) -> Case:
+        url = self.idle.identity(link.url)
+        return self.kinds.case(link, url, is_made_up=self.mazes.makes_up(link))
+
+    def outcome_of(self, url: Url) -> int:
+        """Return what the table of URLs says of a page, under any spelling."""
+        return self.ledger.urls.get(url_key(self.idle.identity(url).text)) or 0
+
+    def observe(
+        self, link: Link, case: Case, final: Url, status: int, page: Page | None, *, is_sample: bool
+    ) -> Observation:
+        seen = Observation(case, self.kinds.pattern(case.kind, link), page=page)
+        if page is None:
+            seen.walled = self.walls.observe_failure(link.url, case, status)
+            return seen
+        self.ledger.make_room()
+        is_moved = final.text != link.url.text and final.netloc == link.url.netloc and page.texts
+        for url in (link.url, final) if is_moved else (link.url,):
+            seen.spellings |= {url.text, self.idle.identity(url).text}
+        reading = self._read(seen, final, status, page)
+        seen.walled = self.walls.observe(link.url, case, final, status, page, reading)
+        self.kinds.follow(case.position, self.idle.identity(link.url))
+        before = self.ledger.urls.get(url_key(link.url.text)) or 0
+        if link.url.text in seen.walled:
+            seen.judgement = Judgement(Verdict.DISOWNED, is_view=True)
+            self.kinds.count(case, Verdict.BLANK, None, is_walked=False)
+        elif before and seen.judgement.verdict < Verdict.NEW:
+            seen.is_revisit, seen.has_paid = True, before >= PAID
+        else:
+            seen.is_sample = is_sample
+            self._count(link, seen)
+            if status < 300:
+                self._inquire(link, seen, final, page, reading)
+        return seen
+
+    def _read(self, seen: Observation, url: Url, status: int, page: Page) -> Reading:
+        case, content = seen.case, page.content
+        self.noise.confirm(content, sort_of(url))
+        if self._repeats.is_outdated():
+            self.idle.forget_witnesses()
+        texts = self.noise.without(content)
+        reading = self._judge.read(self.idle.identity(url), page, self.mazes.without(url, texts))
+        links = PageLinks(page, url, self._parse)
+        seen.reading, seen.links = reading, links
+        if status >= 300:
+            verdict = Verdict.COPY if status < 400 else Verdict.DISOWNED
+            seen.judgement = Judgement(verdict, is_view=True)
+            return reading
+        guess = self._options.experiments and not self.noise.is_tested
+        digest = digest_of(texts) if self.mazes else reading.digest
+        twin, is_same = self._repeats.earlier(links, content, digest, guess=guess)
+        seen.repeats = twin if is_same else None
+        if twin and self.idle.twins(url, self._parse(twin)):
+            for text, its_digest in self._repeats.latest(_WITNESSES):
+                if (self.ledger.urls.get(url_key(text)) or 0) >= PAID:
+                    self.idle.observe(self._parse(text), its_digest, has_paid=True)
+        if self._options.by_items:
+            seen.judgement = Judgement(Verdict.COPY)
+        elif not reading.has_text and (case.is_made_up or self.mazes.is_not_found(reading)):
+            seen.judgement = Judgement(Verdict.DISOWNED, is_view=True)
+        else:
+            arrival = Arrival(
+                case.position,
+                links,
+                lambda url: bool(self.outcome_of(url)),
+                lambda url: self.outcome_of(url) == CONTENT,
+                case.is_titled,
+                self._series.has_real_figures(case.position),
+            )
+            seen.judgement = self._judge.judge(page, reading, arrival)
+        return reading
+
+    def _count(self, link: Link, seen: Observation) -> None:
+        case, verdict, kinds = seen.case, seen.judgement.verdict, self.kinds
+        walk = case.position.walk
+        # A dry run fetches what would have waited for the second pass.
+        is_walked = bool(seen.is_sample or walk) or (
+            self._options.dry_run and kinds.is_put_off(case.kind)
+        )
+        kinds.count(case, verdict, link.parent, is_walked=is_walked)
+        if verdict.pays or not link.parent:
+            self._pay(link, seen)
+            return
+        for text in seen.spellings:
+            self.ledger.urls.put(url_key(text), FETCHED)
+        kinds.note_origin(
+            seen.spellings, case, link.parent, is_entry=not is_dated(link.parent.target)
+        )
+        if is_walked and not self.auditor.is_running:
+            seen.walk = (*walk, crc32(case.kind.encode()))
+
+    def _pay(self, link: Link, seen: Observation) -> None:
+        seen.has_paid, seen.walk = True, ()
+        self.walls.got_past()
+        self.kinds.credit(seen.spellings, seen.case.kind, link.parent)
+
+    def _inquire(
+        self, link: Link, seen: Observation, url: Url, page: Page, reading: Reading
+    ) -> None:
+        has_paid = seen.judgement.verdict.pays or (self._options.by_items and reading.has_text)
+        if self.idle.observe(url, reading.digest, has_paid=has_paid):
+            for text, _ in self._repeats.latest(MAX_PAGES):  # under their new identity too
+                if outcome := self.ledger.urls.get(url_key(text)):
+                    self.ledger.urls.put(
+                        url_key(self.idle.identity(self._parse(text)).text), outcome
+                    )
+        if seen.links:
+            self.idle.doubt(seen.links)
+        if self._options.experiments and seen.case.position.role != COMPOSED:
+            self.experiments.plan(link._replace(url=url), seen.case, page, reading, seen.judgement)
+
+    def answered(self, url: Url, status: int, page: Page | None) -> None:
+        """Take the answer to an experiment."""
+        self.experiments.answered(url, status, page)
+        # The first page is a sort of its own, as one script may serve all of a site's pages.
+        if (first := self._repeats.first) and first[0].text != url.text:
+            self.noise.confirm(first[1], "first")
+
+    def credit(
+        self,
+        link: Link,
+        seen: Observation,
+        item: Mapping[str, Any] | None,
+        is_in_body: Callable[[str], bool],
+    ) -> bool:
+        """Return whether an item is new, and let its page pay if so. None is the spider's word."""
+        seen.has_items, facts = True, self.ledger.facts
+        if item is None:
+            is_new = True
+        elif self._options.by_items or not (seen.reading and seen.page):
+            is_new = items.is_new_record(item, facts)
+        elif seen.case.is_made_up:
+            is_new = False
+        else:
+            is_new = seen.judgement.verdict.pays | items.has_new_value(
+                item,
+                facts,
+                seen.reading,
+                noise=dropped(seen.page.content, seen.reading.texts),
+                is_in_body=is_in_body,
+                is_picked="picks" in self.ledger.notes,
+                has_figures=seen.judgement.has_figures,
+            )
+        if is_new and not seen.judgement.verdict.pays and link.url.text not in seen.walled:
+            seen.judgement = Judgement(Verdict.NEW)
+            if not (seen.has_paid or seen.is_revisit):
+                self._pay(link, seen)
+                self.auditor.observe(has_paid=True)
+        return is_new
+
+    def callback_ended(self, link: Link, seen: Observation) -> None:
+        """Note whether the spider picks its pages, as it does if a page of links yields no item."""
+        if link.parent and not seen.has_items and seen.page and seen.page.anchors:
+            self.ledger.note("picks", True)
