@@ -91,6 +91,7 @@ class Closing:
     def _outcome(self, reason: str) -> Outcome:
         allowed = [one.pattern for one in self._config.allow]
         outcome = Outcome(reason, job=self._job, allowed=allowed)
+        outcome.allowance = max(filter(None, self._config.allowance.values()), default=0)
         causes, examples = under(self._stats.get_stats(), "failed"), self._failures.examples
         outcome.failed = [
             Group(cause, size, shown(examples.get(cause, "")))

@@ -99,6 +99,7 @@ class Housekeeping:
             self._store.control.remove("workers", self.worker)
             if reason == "finished":
                 self._store.control.post("job", "finished", time.strftime("%Y-%m-%d %H:%M:%S"))
+                self._store.control.post("job", "allowance", repr(self._config.allowance))
 
     def _asking(self) -> Steps[None]:
         yield from self._steering()

@@ -19,7 +19,9 @@ def _waiting(store: Store) -> int:
 
 def _may_release(config: Config, store: Store) -> bool:
     """Whether this run may fetch what a finished one left parked, as its summary advised."""
-    lets_through = config.mode != "adaptive" or config.allow or store.control.posts("allow")
+    judged_by = store.control.posts("job").get("allowance", [None])[0]
+    is_judged_anew = config.mode != "adaptive" or judged_by != repr(config.allowance)
+    lets_through = is_judged_anew or config.allow or store.control.posts("allow")
     return bool(lets_through and store.frontier.waiting(PARKED))
 
 

@@ -14,7 +14,7 @@ from .._pages.links import PageLinks
 from .._pages.page import Page
 from .._pages.text import without_stamps, without_words
 from .._urls.canonical import Url
-from .ledger import Table, facts_of
+from .ledger import Table, fact, facts_of
 from .links import COMPOSED, DATED, LIST, STEP, Position, parts_of
 from .noise import Texts
 from .reading import Reading, clauses_of, is_first, is_sentence
@@ -27,6 +27,7 @@ _MAX_OUTLINE = 2000  # clauses that are kept of such a page
 _LONGEST = 3  # sentences of a page that are looked up as another page's longest
 _VARIANT = 8  # clauses in which a variant of a page may differ from it
 _MAX_TRAIL = 8
+_TIME_OF_DAY = re.compile(rb"(?<![^ ,])(\d\d?):(\d\d)(?![^ ,])")
 _NAMES = re.compile(r"%[0-9A-F]{2}|([^\W_]+)")
 
 
@@ -55,18 +56,28 @@ class Arrival(NamedTuple):
 
     at: Position
     links: PageLinks | None = None
-    is_fetched: Callable[[Url], bool] = lambda _: False
+    is_asked: Callable[[Url], bool] = lambda _: False  # by the spider
     has_content: Callable[[Url], bool] = lambda _: False  # was fetched, and paid by itself
     is_titled: bool = False  # the link had a label that no other has had
     has_real_figures: bool = False  # its series was asked for pages far ahead, and made none up
 
+    @property
+    def places(self) -> dict[int, list[Url]]:
+        return self.links.by_place if self.links else {}
+
+
+def _as_record(url: Url, like: Reading) -> bytes:
+    """Return the fact that a URL has a terse record, which is laid out like this page."""
+    return fact(f"record {url.text} {like.layout}")
+
 
 class Judge:
-    __slots__ = ("_facts", "_heeds_noindex", "_last", "frame")
+    __slots__ = ("_facts", "_first", "_heeds_noindex", "_last", "frame")
 
     def __init__(self, facts: Table) -> None:
         self._facts = facts
         self._last: Bounded[tuple[int, int], frozenset[int]] = Bounded(_MAX_KINDS)
+        self._first: frozenset[int] = frozenset()  # stands in for that, for a kind's first page
         self._heeds_noindex = False
         self.frame: set[bytes] = set()
 
@@ -80,6 +91,7 @@ class Judge:
         return Reading(url, page, texts, self._facts, self.frame, enough)
 
     def judge(self, page: Page, reading: Reading, arrival: Arrival) -> Judgement:
+        self._first = self._first or frozenset(map(crc32, reading.own[:_MAX_OUTLINE]))
         is_twin = not is_first(self._facts, reading.digest)
         if self.is_disowned(page) and not reading.has_text:
             return Judgement(Verdict.DISOWNED, is_view=True)
@@ -91,6 +103,8 @@ class Judge:
             judgement = Judgement(Verdict.NEW)
         else:
             judgement = self._judge_closely(reading, arrival, is_twin=is_twin, is_named=is_named)
+        if judgement.verdict == Verdict.DATA:
+            self._facts.put(_as_record(reading.url, reading))
         if judgement.verdict.pays and page.texts and arrival.at.beside >= LIST:
             self._heeds_noindex |= not page.is_noindex
         return judgement
@@ -117,52 +131,56 @@ class Judge:
         is_fresh = is_first(self._facts, b"own", *reading.own)
         does_relist = self._lists_known_pages(reading, arrival)
         is_view = at.is_behind_view or does_relist
-        if is_twin and (does_quote or not extra or not is_named):
-            return Judgement(Verdict.COPY, is_view=True)
-        if does_quote and (
-            verdict := self._judge_quotes(reading, extra, quoted, is_fresh=is_fresh)
-        ):
+        if is_twin and (does_quote or not self._has_unasked_links(arrival, *arrival.places)):
+            differs = is_named and extra and not does_quote
+            return Judgement(Verdict.SLIGHT) if differs else Judgement(Verdict.COPY, is_view=True)
+        if does_quote and (verdict := self._judge_quotes(reading, extra, quoted, is_fresh)):
             return Judgement(verdict, is_view=True)
 
-        goes_on = self._leads_on(arrival, at.place) or (at.role == COMPOSED and at.is_again)
-        is_in_cycle = goes_on or any(self._leads_on(arrival, place) for place in at.trail)
-        if not (extra and is_fresh):
+        goes_on = self._has_unasked_links(arrival, at.place) or (at.role == COMPOSED and at.is_again)
+        is_in_cycle = goes_on or self._has_unasked_links(arrival, *at.trail)
+        if not is_fresh:
             if does_relist:
                 return Judgement(Verdict.COPY, is_view=True)
             if arrival.is_titled and is_named and not (is_twin or is_view or is_in_cycle):
                 return Judgement(Verdict.DATA)
-            differs = (is_named and bool(extra)) or reading.has_new_labels()
+            differs = (is_named and extra) or reading.has_new_labels()
             return Judgement(Verdict.SLIGHT if differs else Verdict.BLANK, is_view, at.trail)
 
         has_details = reading.has_new_words(clauses_of({0: b",".join(extra)}), counts=1)
-        if is_view and goes_on and not (has_details or is_named):
+        is_refined = is_view and at.place in arrival.places and (goes_on or does_relist)
+        if is_refined and not (has_details or is_named):
             return Judgement(Verdict.COPY, is_view=True)  # a filter's count is no data
-        is_step = at.role in (STEP, DATED)
-        steady = without_stamps(b",".join(reading.own_undated if is_step else reading.own))
-        is_steady = is_first(self._facts, b"steady", *steady.replace(b",", b" ").split())
-        is_record = is_named and is_steady and (has_details or not (does_relist and goes_on))
-        if is_record and (not is_step or arrival.has_real_figures):
+        is_step = goes_on and at.role in (STEP, DATED)
+        is_steady = self._has_steady_figures(reading.own_undated if is_step else reading.own)
+        if is_step:
+            is_record = arrival.has_real_figures and (has_details or not is_view)
+        else:
+            is_record = is_named and (has_details or not (does_relist and is_refined))
+        if is_record and is_steady:
             return Judgement(Verdict.DATA)
         trail = at.trail if is_step else (*at.trail, at.place)
-        is_view = is_view or (at.place in at.trail[:-1] and at.place != at.trail[-1])
-        is_view = is_view or len(trail) > _MAX_TRAIL
-        if is_view or is_in_cycle or (is_step and not is_steady):
-            is_real = is_step and is_steady and arrival.has_real_figures and not is_view
-            verdict = Verdict.DATA if is_real else Verdict.SLIGHT
-            return Judgement(verdict, is_view, trail[-_MAX_TRAIL:], has_figures=is_steady)
+        has_turned = at.place in at.trail and at.place != at.trail[-1]
+        is_view = is_view or has_turned or len(trail) > _MAX_TRAIL
+        if is_view or is_in_cycle:
+            return Judgement(Verdict.SLIGHT, is_view, trail[-_MAX_TRAIL:], has_figures=is_steady)
         return Judgement(Verdict.DATA, trail=trail)
+
+    def _has_steady_figures(self, clauses: list[bytes]) -> bool:
+        """Return whether they are new even without the tokens that a site can make without end."""
+        text = without_stamps(_TIME_OF_DAY.sub(rb"\1 \2", b",".join(clauses)))
+        return is_first(self._facts, b"steady", *text.replace(b",", b" ").split())
 
     def _beyond_frame(self, reading: Reading, at: Position, is_titled: bool) -> list[bytes]:
         """Return the page's own clauses that the last page of its kind lacked."""
         key, hashes = (at.place, 0 if is_titled else at.label), [*map(crc32, reading.own)]
         last = self._last.get(key)
         self._last.put(key, frozenset(hashes[:_MAX_OUTLINE]))
-        if last is None:
-            return [one for one in reading.own if one not in self.frame or not is_sentence(one)]
+        last = self._first if last is None else last
         return [one for one, mark in zip(reading.own, hashes, strict=True) if mark not in last]
 
     def _judge_quotes(
-        self, reading: Reading, extra: list[bytes], quoted: list[bytes], *, is_fresh: bool
+        self, reading: Reading, extra: list[bytes], quoted: list[bytes], is_fresh: bool
     ) -> Verdict | None:
         """Judge a page that shows known sentences. None if it has figures of its own too."""
         known = (one for one in reading.said if is_sentence(one) and one not in self.frame)
@@ -176,19 +194,21 @@ class Judge:
         is_own = is_variant or not set(beside).isdisjoint(reading.unseen)
         return None if is_own else Verdict.SLIGHT
 
-    def _leads_on(self, arrival: Arrival, place: int) -> bool:
-        links = arrival.links.by_place.get(place, ()) if arrival.links else ()
-        return not all(map(arrival.is_fetched, links))
+    def _has_unasked_links(self, arrival: Arrival, *places: int) -> bool:
+        """Return whether it has a link in those places that no earlier page had."""
+        return not all(arrival.is_asked(url) for one in places for url in arrival.places.get(one, ()))
 
     def _lists_known_pages(self, reading: Reading, arrival: Arrival) -> bool:
-        """Return whether it has a new selection or order of pages that have been fetched."""
+        """Return whether it has a new selection or order of fetched pages, and is not their like."""
         found = False
-        for place, urls in arrival.links.by_place.items() if arrival.links else ():
+        for place, urls in arrival.places.items():
             if (
                 len(urls) > 1
                 and reading.texts.get(place) != b""
                 and all(map(arrival.has_content, urls))
             ):
+                if any(self._facts.get(_as_record(url, reading)) for url in urls):
+                    continue
                 listed = [url.text.encode(errors="replace") for url in urls]
                 # A trail of folders above the page is its parent's, with one more.
                 is_trail = not is_first(self._facts, b"list", *listed[:-1])

@@ -21,6 +21,7 @@ COMPOSED_CHAIN = 100  # pages that do not pay, each composed on the one before
 SITE = "site"  # the record of all of a site's pages
 
 _SIZES = 12  # ranks for the lengths of URLs
+_GAPS = 4  # distances from a paying page that make different kinds
 _SLACK = 1.05  # the page beyond a gap is one step further than the gap is long
 _STEPS = 8  # pages before a slight one, whose kinds stay open by it
 
@@ -81,13 +82,15 @@ class Kinds:
     def case(self, link: Link, url: Url, *, is_made_up: bool) -> Case:
         """`url` is the link's, without its idle parts."""
         at = position_of(link.place)
-        is_on_paying = not link.parent or at.is_on_paying or self.has_paid(link.parent)
+        is_on_paying = not link.parent or not at.gap or self.has_paid(link.parent)
         standing = ON_VIEW if at.is_behind_view else ON_UNPAID
         standing = ON_VIEW if is_made_up else ON_PAYING if is_on_paying else standing
         is_control = self._is_control(at)
-        label = at.label if is_control and standing == ON_PAYING else 0
-        kind = f"{standing}{at.role}{crc32(f'{at.place} {label} {link.callback}'.encode()):x}"
         is_titled = bool(at.label) and not is_made_up and self._is_new_title(at, url)
+        # Junk multiplies with each page, and would hide the few real links of its place.
+        traits = {ON_PAYING: at.label * is_control, ON_UNPAID: -is_titled or min(at.gap, _GAPS)}
+        name = f"{at.place} {traits.get(standing)} {link.callback}"
+        kind = f"{standing}{at.role}{crc32(name.encode()):x}"
         return Case(kind, at, is_titled, is_control, is_made_up)
 
     def rank(self, link: Link, url: Url) -> int:

@@ -115,7 +115,8 @@ class Learner:
             site.kinds.count_label(at, site.idle.identity(url))
         link = Link(url, parent, callback, str(at))
         site.mazes.found(link)
-        if 0 < len(found_on.walk) < WALK and self._draws(site, link, found_on):
+        is_new = site.note_asked(url)
+        if is_new and 0 < len(found_on.walk) < WALK and self._draws(site, link, found_on):
             return link._replace(place=str(at._replace(walk=found_on.walk)))
         return link
 
@@ -124,7 +125,7 @@ class Learner:
         if not (page.links and (anchor := page.links.anchor_of(url))):
             is_again = arrival.role == COMPOSED
             reach = 1 / COMPOSED_CHAIN
-            return Position(COMPOSED, is_on_paying=page.has_paid, is_again=is_again, reach=reach)
+            return Position(COMPOSED, gap=page.gap, is_again=is_again, reach=reach)
         role, days = step_between(site.idle.identity(page.links.url), site.idle.identity(url))
         gap = max(GAP_DAYS, GAP_STEPS * page.strides.get(days > 0, abs(days))) if days else 1
         return Position(
@@ -133,7 +134,7 @@ class Learner:
             label_key(anchor.label[:200]),
             min(page.links.count_beside(anchor), LIST),
             min(page.links.count_alike(anchor), LIST),
-            page.has_paid,
+            page.gap,
             is_view,
             anchor.place == arrival.place,
             trail,
@@ -145,17 +146,13 @@ class Learner:
 
         Links come one by one, and each has the same chance to be the last that is drawn.
         """
-        url = site.idle.identity(link.url)
-        is_known = self.has_fetched(url) or site.ledger.urls.get(_claim_key(url))
-        if is_known or url.text in page.candidates:
-            return False
         if not (site.kinds.allowance_left > 0 or site.kinds.is_open(site.case(link).kind)):
             return False
-        page.candidates.append(url.text)
-        if self._random.randrange(len(page.candidates)):
+        page.candidates += 1
+        if self._random.randrange(page.candidates):
             return False
         site.passed_over.put(page.next_step, None)
-        page.next_step = url.text
+        page.next_step = site.idle.identity(link.url).text
         return True
 
     def identity(self, url: Url) -> Url:

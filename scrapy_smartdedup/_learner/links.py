@@ -40,7 +40,7 @@ class Position(NamedTuple):
     label: int = 0  # a hash of its words, or 0 if it has none
     beside: int = 0  # links in its place, counted up to `LIST`
     alike: int = 0  # those of them that have its label, likewise
-    is_on_paying: bool = True  # its page had paid when the link was found
+    gap: int = 0  # pages since the last one that paid, ending with its own page
     is_behind_view: bool = False  # a page on the way to it showed known things again
     is_again: bool = False  # the link to its page stood in the same place
     trail: tuple[int, ...] = ()  # places of the links to the last pages that had only figures

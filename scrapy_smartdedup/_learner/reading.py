@@ -23,7 +23,9 @@ _DATE_LINE = 10  # words in "Monday, 4 March 2024 - Sunday, 10 March 2024"
 _WEEK = 7  # a place with that many small numbers is a grid of days
 _YEAR = re.compile(rb"(?<![^ ,])(?:1[5-9]|2\d)\d\d(?![^ ,])").search
 _DATE_FIELD = re.compile(rb"(\d\d?)(?:[a-z]{0,2}|[.:]\d\d?)").fullmatch
-_DATE = re.compile(rb"\d{4}[.:]\d\d?(?:[.:].*)?|(?:\d\d?[.:]){1,2}\d{4}").fullmatch
+_DATE = re.compile(
+    rb"(?:1[5-9]|2\d)\d\d:\d\d?(?::.*)?|(?:\d\d?[.:]){1,2}(?:1[5-9]|2\d)\d\d"
+).fullmatch
 
 
 def clauses_of(texts: Texts) -> list[bytes]:
@@ -115,6 +117,11 @@ class Reading:
     @cached_property
     def _unlinked(self) -> list[bytes]:
         return [text for place, text in self.texts.items() if place not in self._link_places]
+
+    @cached_property
+    def layout(self) -> int:
+        """Return a hash of the places that have text outside links."""
+        return sum(self.texts.keys() - self._link_places)
 
     @cached_property
     def own(self) -> list[bytes]:

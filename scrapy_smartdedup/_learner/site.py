@@ -18,8 +18,8 @@ from .audit import Auditor
 from .experiments import Experiments
 from .idle import IdleParts
 from .judge import Arrival, Judge, Judgement, Verdict
-from .kinds import Case, Kinds
-from .ledger import CONTENT, FETCHED, PAID, Ledger, url_key
+from .kinds import ON_PAYING, Case, Kinds
+from .ledger import CONTENT, FETCHED, PAID, Ledger, fact, url_key
 from .links import COMPOSED, Link, step_between
 from .mazes import Mazes
 from .noise import Noise, digest_of, dropped, sort_of
@@ -52,7 +52,7 @@ class Observation:
     judgement: Judgement = field(default=Judgement(Verdict.BLANK))
     repeats: str | None = None  # an earlier page with this content and these links
     walled: tuple[str, ...] = ()  # URLs that are now taken to have met a passing wall
-    has_paid: bool = False  # now or before, by itself or by what it led to
+    gap: int = 1  # pages since the last one that paid, ending with this one
     is_revisit: bool = False
     is_sample: bool = False
     has_items: bool = False
@@ -61,8 +61,13 @@ class Observation:
     links: PageLinks | None = None
     reading: Reading | None = None
     walk: tuple[int, ...] = ()  # the kinds that a walk has passed, if one goes on from here
-    candidates: list[str] = field(default_factory=list)  # the links by which it could go on
+    candidates: int = 0  # links by which it could go on
     next_step: str = ""  # the one of them that is drawn so far
+
+    @property
+    def has_paid(self) -> bool:
+        """Return whether it has paid, now or before, by itself or by what it led to."""
+        return not self.gap
 
     @property
     def verdict(self) -> str:
@@ -123,6 +128,15 @@ class Site:
         """Return what the table of URLs says of a page, under any spelling."""
         return self.ledger.urls.get(url_key(self.idle.identity(url).text)) or 0
 
+    def is_asked(self, url: Url) -> bool:
+        """Return whether the spider has asked for the page, under any spelling."""
+        text = self.idle.identity(url).text
+        return bool(self.ledger.facts.get(fact("asked " + text)) or self.outcome_of(url))
+
+    def note_asked(self, url: Url) -> bool:
+        """Note that the spider asks for a page, and return whether it does for the first time."""
+        return self.ledger.facts.add([fact("asked " + self.idle.identity(url).text)]) == [None]
+
     def observe(
         self, link: Link, case: Case, final: Url, status: int, page: Page | None, *, is_sample: bool
     ) -> Observation:
@@ -131,6 +145,7 @@ class Site:
             seen.walled = self.walls.observe_failure(link.url, case, status)
             return seen
         self.ledger.make_room()
+        seen.gap += 0 if case.kind[0] == ON_PAYING else case.position.gap
         is_moved = final.text != link.url.text and final.netloc == link.url.netloc and page.texts
         for url in (link.url, final) if is_moved else (link.url,):
             seen.spellings |= {url.text, self.idle.identity(url).text}
@@ -142,7 +157,8 @@ class Site:
             seen.judgement = Judgement(Verdict.DISOWNED, is_view=True)
             self.kinds.count(case, Verdict.BLANK, None, is_walked=False)
         elif before and seen.judgement.verdict < Verdict.NEW:
-            seen.is_revisit, seen.has_paid = True, before >= PAID
+            seen.is_revisit, seen.gap = True, 0 if before >= PAID else seen.gap
+            seen.judgement = Judgement(Verdict.BLANK, case.position.is_behind_view)
         else:
             seen.is_sample = is_sample
             self._count(link, seen)
@@ -179,7 +195,7 @@ class Site:
             arrival = Arrival(
                 case.position,
                 links,
-                lambda url: bool(self.outcome_of(url)),
+                self.is_asked,
                 lambda url: self.outcome_of(url) == CONTENT,
                 case.is_titled,
                 self._series.has_real_figures(case.position),
@@ -207,7 +223,7 @@ class Site:
             seen.walk = (*walk, crc32(case.kind.encode()))
 
     def _pay(self, link: Link, seen: Observation) -> None:
-        seen.has_paid, seen.walk = True, ()
+        seen.gap, seen.walk = 0, ()
         self.walls.got_past()
         self.kinds.credit(seen.spellings, seen.case.kind, link.parent)
 

@@ -7,9 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .._crawl.admission import TRAP_RULES
+from .._learner.audit import LOOSEST_BOUND
+from .._settings.config import ALLOWANCE
 from .advice import NOT_BY_ALLOW, allow_entry, allow_option, counted, described, meaning
-from .outcome import Group, Outcome, SiteAudit
+from .outcome import Family, Group, Outcome, SiteAudit
 
+_MORE = 5  # times the allowance, that is advised where it ran out
 _SHOWN = 5  # sites, and kinds
 _LOSSES = ("quota", "period_quota", "given_up")  # rules that drop a URL whatever it holds
 _UNREADABLE = "smartdedup_unreadable_requests"
@@ -66,41 +69,61 @@ def _failed(outcome: Outcome) -> Iterator[Finding]:
 
 
 def audit_sentence(audit: SiteAudit) -> str:
-    text = f"{audit.site}: {counted(audit.parked, 'URL')} parked. "
-    if audit.bound is None:
-        return text + "No random sample of them was fetched, so nothing is known of what they hold"
+    """Say what was left out of a site, and what the fetched pages of the same kinds held."""
+    text = f"{audit.site}: {counted(audit.parked, 'URL')} left out"
+    if settled := audit.parked - audit.doubtful:
+        which = f"For {settled:,} of them, the" if audit.doubtful else "The"
+        text += (
+            f". {which} last pages fetched of each kind were copies, lists of known pages, "
+            "empty or missing"
+        )
+    if audit.bound is None or audit.bound >= LOOSEST_BOUND or not settled:
+        return text
     percent = math.ceil(audit.bound * 1000 - 1e-9) / 10  # a bound is never rounded down
     return text + (
-        f"None of {audit.sampled:,} sampled was new: "
+        f". None of {audit.sampled:,} sampled was new: "
         f"with 95% confidence under {percent:g}% of them are"
     )
+
+
+def _largest(families: Iterable[Family]) -> list[Group]:
+    kinds: dict[str, Group] = {}  # kinds that differ only in their place on the page look alike
+    for one in families:
+        name = f"{one.site} {described(one.pattern)}"
+        _, size, example = kinds.get(name, Group(name, 0))
+        kinds[name] = Group(name, size + one.size, example or one.example)
+    return sorted(kinds.values(), key=lambda group: -group.size)[:_SHOWN]
+
+
+def _doubtful(outcome: Outcome) -> Iterator[Finding]:
+    """A crawl that stopped early has a warning already, and its kinds have not had their turn."""
+    total = sum(audit.doubtful for audit in outcome.audits)
+    if total and outcome.ending == "finished":
+        text = (
+            f"Real pages may be missing. The allowance ran out with {counted(total, 'URL')} "
+            "left, of kinds whose pages still differed a little"
+        )
+        kinds = _largest(one for one in outcome.families if one.is_doubtful)
+        option = f"-s SMART_DEDUP_ALLOWANCE={_MORE * max(outcome.allowance, ALLOWANCE)}"
+        yield Finding(text, True, kinds, "To go on with them, crawl again with", option)
 
 
 def _parked(outcome: Outcome) -> Iterator[Finding]:
     if not outcome.families:
         return
+    yield from _doubtful(outcome)
     yield from (Finding(audit_sentence(audit)) for audit in outcome.audits[:_SHOWN])
     if others := outcome.audits[_SHOWN:]:
-        bounds = [audit.bound for audit in others if audit.bound is not None]
-        loosest = f"; the loosest bound is {math.ceil(max(bounds) * 100)}%" if bounds else ""
-        text = f"URLs are parked on {counted(len(others), 'more site')}, {len(bounds)} audited"
-        yield Finding(text + loosest)
-    kinds: dict[str, Group] = {}  # kinds that differ only in their place on the page look alike
-    for one in outcome.families:
-        name = f"{one.site} {described(one.pattern)}"
-        _, size, example = kinds.get(name, Group(name, 0))
-        kinds[name] = Group(name, size + one.size, example or one.example)
-    largest = sorted(kinds.values(), key=lambda group: -group.size)[:_SHOWN]
-    total = counted(outcome.parked - outcome.walled, "URL")
-    text = f"{total} stayed parked. The largest kinds are these"
+        total = counted(sum(audit.parked for audit in others), "URL")
+        yield Finding(f"{total} left out on {counted(len(others), 'more site')}")
+    largest = _largest(outcome.families)
+    text = f"{counted(outcome.parked - outcome.walled, 'URL')} stayed parked. The largest kinds are these"
     if not (example := largest[0].example):
         yield Finding(text, details=largest)
         return
     pattern = next(one.pattern for one in outcome.families if one.example == example)
     option = allow_option([*outcome.allowed, allow_entry(pattern, example)])
     yield Finding(text, False, largest, "To fetch the first kind too, crawl again with", option)
-    advice = "To park nothing, at the risk of a crawl that never ends, crawl again with"
-    yield Finding("", advice=advice, to_type="-s SMART_DEDUP_MODE=simple")
 
 
 def _dropped(group: Group) -> Finding:
@@ -113,18 +136,19 @@ def _dropped(group: Group) -> Finding:
 
 def verdict(outcome: Outcome, found: Sequence[Finding], dropped: Iterable[str]) -> tuple[str, str]:
     """A class for the report's style sheet, and a sentence. `dropped` names rules."""
-    if any(one.is_loss for one in found):
+    doubts = list(_doubtful(outcome))
+    if any(one.is_loss and one not in doubts for one in found):
         return "no", "No. Some pages are missing."
+    if doubts:
+        return "unsure", "Perhaps not. The allowance ran out while pages still differed a little."
     if outcome.ending is None:
         return "unsure", "That is not known. No record says that the crawl came to its end."
     if "pattern" in dropped:
         return "unsure", "One page of each route. This mode drops the others on purpose."
-    if any(audit.bound is None for audit in outcome.audits):
-        return "unsure", "Perhaps. Some of what is parked was not audited."
     if "unchanged" in dropped:
         return "yes", "Yes, apart from known pages that showed no sign of a change."
     if outcome.audits:
-        return "yes", "Yes, as far as the audit can tell."
+        return "yes", "Yes, as far as the fetched pages of each parked kind can tell."
     return (
         "yes",
         "Yes, apart from the URLs below." if found else "Yes. Nothing failed or is parked.",

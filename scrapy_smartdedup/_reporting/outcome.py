@@ -56,6 +56,7 @@ class SiteAudit(NamedTuple):
     parked: int
     sampled: int
     bound: float | None
+    doubtful: int = 0  # of the parked, those of kinds whose pages still differed
 
 
 @dataclass
@@ -76,6 +77,7 @@ class Outcome:
     retry: str = ""  # the command that queues the failed requests again, if they are stored
     allowed: list[str] = field(default_factory=list)  # the entries of SMART_DEDUP_ALLOW
     rounds: list[dict[str, Any]] = field(default_factory=list)  # the last few, the latest first
+    allowance: int = 0  # the highest that was set
     new_by_items: list[str] = field(default_factory=list)  # see `NewPages`
 
     def add_parked(self, sites: Iterable[ParkedSite]) -> None:
@@ -89,7 +91,9 @@ class Outcome:
             self.families += [one._replace(example=shown(one.example)) for one in others]
             if site.size > walled:
                 sampled, bound = (site.audit.sampled, site.audit.bound) if site.audit else (0, None)
-                self.audits.append(SiteAudit(site.name, site.size - walled, sampled, bound))
+                doubtful = sum(one.size for one in site.families if one.is_doubtful)
+                size = site.size - walled
+                self.audits.append(SiteAudit(site.name, size, sampled, bound, doubtful))
         self.families.sort(key=lambda one: -one.size)
 
 
@@ -102,7 +106,10 @@ def write_outcome(log: str, outcome: Outcome) -> None:
     short = replace(
         outcome,
         audits=outcome.audits[:_SITES_WRITTEN],
-        families=outcome.families[:_FAMILIES_WRITTEN],
+        families=[
+            *[one for one in outcome.families if one.is_doubtful][:_FAMILIES_WRITTEN],
+            *[one for one in outcome.families if not one.is_doubtful][:_FAMILIES_WRITTEN],
+        ],
     )
     writer = LogWriter(log + SUFFIX)
     writer.write({"v": VERSION, **asdict(short)})
