@@ -26,6 +26,7 @@ _MAX_KINDS = 200  # whose last page is kept, to tell their frame from what a pag
 _MAX_OUTLINE = 2000  # clauses that are kept of such a page
 _LONGEST = 3  # sentences of a page that are looked up as another page's longest
 _VARIANT = 8  # clauses in which a variant of a page may differ from it
+_LISTS = 6  # different ones in a place, after which it is known to hold no fixed menu
 _MAX_TRAIL = 8
 _TIME_OF_DAY = re.compile(rb"(?<![^ ,])(\d\d?):(\d\d)(?![^ ,])")
 _NAMES = re.compile(r"%[0-9A-F]{2}|([^\W_]+)")
@@ -51,6 +52,9 @@ class Judgement(NamedTuple):
     has_figures: bool = False  # which would have been data if another link had led to it
 
 
+_COPY = Judgement(Verdict.COPY, is_view=True)
+
+
 class Arrival(NamedTuple):
     """How a page was reached, and what is known of the pages that it links."""
 
@@ -65,10 +69,29 @@ class Arrival(NamedTuple):
     def places(self) -> dict[int, list[Url]]:
         return self.links.by_place if self.links else {}
 
+    def has_unasked_links(self, *places: int) -> bool:
+        """Return whether the page has a link in those places that no earlier page had."""
+        return not all(self.is_asked(url) for one in places for url in self.places.get(one, ()))
+
+    @property
+    def goes_on(self) -> bool:
+        """Return whether it leads on in the very way in which it was reached."""
+        at = self.at
+        return at.is_again if at.role == COMPOSED else self.has_unasked_links(at.place)
+
+    @property
+    def is_in_cycle(self) -> bool:
+        """Return whether it leads on in any way by which pages without text have led to it."""
+        return self.goes_on or self.has_unasked_links(*self.at.trail)
+
 
 def _as_record(url: Url, like: Reading) -> bytes:
     """Return the fact that a URL has a terse record, which is laid out like this page."""
     return fact(f"record {url.text} {like.layout}")
+
+
+def _as_list(urls: list[bytes]) -> bytes:
+    return facts_of([b" ".join([b"list", *urls])])[0]
 
 
 class Judge:
@@ -129,40 +152,40 @@ class Judge:
         quoted = sorted(filter(is_sentence, extra), key=len, reverse=True)
         does_quote = sum(one.count(b" ") + 1 for one in quoted) >= TEXT
         is_fresh = is_first(self._facts, b"own", *reading.own)
-        does_relist = self._lists_known_pages(reading, arrival)
-        is_view = at.is_behind_view or does_relist
-        if is_twin and (does_quote or not self._has_unasked_links(arrival, *arrival.places)):
-            differs = is_named and extra and not does_quote
-            return Judgement(Verdict.SLIGHT) if differs else Judgement(Verdict.COPY, is_view=True)
+        has_known_list, is_new_list = self._find_known_list(reading, arrival)
+        if is_twin and (does_quote or not arrival.has_unasked_links(*arrival.places)):
+            return Judgement(Verdict.SLIGHT) if is_named and extra and not does_quote else _COPY
         if does_quote and (verdict := self._judge_quotes(reading, extra, quoted, is_fresh)):
             return Judgement(verdict, is_view=True)
+        # A filtered or sorted list has the menu, or the pager, in which the link to it stood.
+        has_menu = at.place in arrival.places and (at.beside >= LIST or at.role in (STEP, DATED))
+        is_refined = has_menu and (has_known_list or (at.is_behind_view and arrival.goes_on))
+        if is_fresh:
+            has_details = reading.has_new_words(clauses_of({0: b",".join(extra)}), counts=1)
+            if is_refined and not has_details:
+                return Judgement(Verdict.SLIGHT, is_view=True) if is_named else _COPY
+            return self._judge_figures(reading, arrival, is_named=is_named, is_view=is_refined)
+        if is_new_list or (has_menu and has_known_list):
+            return _COPY
+        is_plain = not (is_twin or at.is_behind_view or arrival.is_in_cycle)
+        if arrival.is_titled and is_named and is_plain:
+            return Judgement(Verdict.DATA)
+        differs = (is_named and extra) or reading.has_new_labels()
+        return Judgement(Verdict.SLIGHT if differs else Verdict.BLANK, at.is_behind_view, at.trail)
 
-        goes_on = self._has_unasked_links(arrival, at.place) or (at.role == COMPOSED and at.is_again)
-        is_in_cycle = goes_on or self._has_unasked_links(arrival, *at.trail)
-        if not is_fresh:
-            if does_relist:
-                return Judgement(Verdict.COPY, is_view=True)
-            if arrival.is_titled and is_named and not (is_twin or is_view or is_in_cycle):
-                return Judgement(Verdict.DATA)
-            differs = (is_named and extra) or reading.has_new_labels()
-            return Judgement(Verdict.SLIGHT if differs else Verdict.BLANK, is_view, at.trail)
-
-        has_details = reading.has_new_words(clauses_of({0: b",".join(extra)}), counts=1)
-        is_refined = is_view and at.place in arrival.places and (goes_on or does_relist)
-        if is_refined and not (has_details or is_named):
-            return Judgement(Verdict.COPY, is_view=True)  # a filter's count is no data
-        is_step = goes_on and at.role in (STEP, DATED)
+    def _judge_figures(
+        self, reading: Reading, arrival: Arrival, *, is_named: bool, is_view: bool
+    ) -> Judgement:
+        """Judge a page that has figures of its own. They are data unless it can be had endlessly."""
+        at = arrival.at
+        is_step = at.role in (STEP, DATED) and arrival.goes_on
         is_steady = self._has_steady_figures(reading.own_undated if is_step else reading.own)
-        if is_step:
-            is_record = arrival.has_real_figures and (has_details or not is_view)
-        else:
-            is_record = is_named and (has_details or not (does_relist and is_refined))
-        if is_record and is_steady:
+        if is_steady and (arrival.has_real_figures if is_step else is_named):
             return Judgement(Verdict.DATA)
         trail = at.trail if is_step else (*at.trail, at.place)
         has_turned = at.place in at.trail and at.place != at.trail[-1]
-        is_view = is_view or has_turned or len(trail) > _MAX_TRAIL
-        if is_view or is_in_cycle:
+        is_view = is_view or at.is_behind_view or has_turned or len(trail) > _MAX_TRAIL
+        if is_view or arrival.is_in_cycle:
             return Judgement(Verdict.SLIGHT, is_view, trail[-_MAX_TRAIL:], has_figures=is_steady)
         return Judgement(Verdict.DATA, trail=trail)
 
@@ -194,23 +217,22 @@ class Judge:
         is_own = is_variant or not set(beside).isdisjoint(reading.unseen)
         return None if is_own else Verdict.SLIGHT
 
-    def _has_unasked_links(self, arrival: Arrival, *places: int) -> bool:
-        """Return whether it has a link in those places that no earlier page had."""
-        return not all(arrival.is_asked(url) for one in places for url in arrival.places.get(one, ()))
+    def _find_known_list(self, reading: Reading, arrival: Arrival) -> tuple[bool, bool]:
+        """Return whether it lists fetched pages, and whether in a new selection or order.
 
-    def _lists_known_pages(self, reading: Reading, arrival: Arrival) -> bool:
-        """Return whether it has a new selection or order of fetched pages, and is not their like."""
-        found = False
+        The site's menus do not count, nor a record's links to others of its like.
+        """
+        has_list = is_new = False
         for place, urls in arrival.places.items():
-            if (
-                len(urls) > 1
-                and reading.texts.get(place) != b""
-                and all(map(arrival.has_content, urls))
-            ):
-                if any(self._facts.get(_as_record(url, reading)) for url in urls):
-                    continue
-                listed = [url.text.encode(errors="replace") for url in urls]
-                # A trail of folders above the page is its parent's, with one more.
-                is_trail = not is_first(self._facts, b"list", *listed[:-1])
-                found |= is_first(self._facts, b"list", *listed) and not is_trail
-        return found
+            if reading.texts.get(place) == b"" or not all(map(arrival.has_content, urls)):
+                continue
+            if any(self._facts.get(_as_record(url, reading)) for url in urls):
+                continue
+            listed = [url.text.encode(errors="replace") for url in urls]
+            # A trail of folders above the page is its parent's, with one more.
+            is_trail = self._facts.get(_as_list(listed[:-1]))
+            if self._facts.add([_as_list(listed)]) == [None] and len(urls) > 1 and not is_trail:
+                is_new = True
+                self._facts.count_distinct(fact(f"lists {place}"), reading.url.text, _LISTS)
+            has_list |= self._facts.distinct(fact(f"lists {place}")) >= _LISTS
+        return has_list or is_new, is_new

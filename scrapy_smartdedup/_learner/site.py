@@ -150,7 +150,10 @@ class Site:
         for url in (link.url, final) if is_moved else (link.url,):
             seen.spellings |= {url.text, self.idle.identity(url).text}
         reading = self._read(seen, final, status, page)
-        seen.walled = self.walls.observe(link.url, case, final, status, page, reading)
+        is_listing = not reading.has_text and self._has_new_list(seen)
+        seen.walled = self.walls.observe(
+            link.url, case, final, status, page, reading, is_listing=is_listing
+        )
         self.kinds.follow(case.position, self.idle.identity(link.url))
         before = self.ledger.urls.get(url_key(link.url.text)) or 0
         if link.url.text in seen.walled:
@@ -165,6 +168,10 @@ class Site:
             if status < 300:
                 self._inquire(link, seen, final, page, reading)
         return seen
+
+    def _has_new_list(self, seen: Observation) -> bool:
+        lists = seen.links.by_place.values() if seen.links else ()
+        return any(sum(not self.is_asked(url) for url in urls) > 1 for urls in lists)
 
     def _read(self, seen: Observation, url: Url, status: int, page: Page) -> Reading:
         case, content = seen.case, page.content

@@ -78,13 +78,21 @@ class Walls:
         return self._wall({url.text: _Answer(status)}) if is_walled else ()
 
     def observe(
-        self, url: Url, case: Case, final: Url, status: int, page: Page, reading: Reading
+        self,
+        url: Url,
+        case: Case,
+        final: Url,
+        status: int,
+        page: Page,
+        reading: Reading,
+        *,
+        is_listing: bool,
     ) -> tuple[str, ...]:
         """The URLs that are now taken to have met a wall. This one need not be among them."""
         ledger, is_moved = self._ledger, final.path != url.path
         is_login = self._is_login(final, page, reading)
         was_walled = ledger.facts.get(fact("wall " + url.text)) if "wall" in ledger.notes else None
-        is_own = reading.has_text and not (is_login or is_moved or status >= 300)
+        is_own = (reading.has_text or is_listing) and not (is_login or is_moved or status >= 300)
         if not was_walled and (is_own or not self._is_due(case)):
             return self._end_run(case) if is_own else ()
         said = filter(None, clauses_of(self._repeats.without_counters(url, reading.texts)))
