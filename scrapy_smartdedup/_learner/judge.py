@@ -151,7 +151,7 @@ class Judge:
         extra = self._beyond_frame(reading, at, arrival.is_titled)
         quoted = sorted(filter(is_sentence, extra), key=len, reverse=True)
         does_quote = sum(one.count(b" ") + 1 for one in quoted) >= TEXT
-        is_fresh = is_first(self._facts, b"own", *reading.own)
+        is_fresh = is_first(self._facts, b"own", *reading.own) and not is_twin
         has_known_list, is_new_list = self._find_known_list(reading, arrival)
         if is_twin and (does_quote or not arrival.has_unasked_links(*arrival.places)):
             return Judgement(Verdict.SLIGHT) if is_named and extra and not does_quote else _COPY
@@ -164,7 +164,9 @@ class Judge:
             has_details = reading.has_new_words(clauses_of({0: b",".join(extra)}), counts=1)
             if is_refined and not has_details:
                 return Judgement(Verdict.SLIGHT, is_view=True) if is_named else _COPY
-            return self._judge_figures(reading, arrival, is_named=is_named, is_view=is_refined)
+            # Known words under known names, linked from a page that paid, are a view of that page.
+            is_view = is_refined or not (is_named or has_details or at.gap)
+            return self._judge_figures(reading, arrival, is_named=is_named, is_view=is_view)
         if is_new_list or (has_menu and has_known_list):
             return _COPY
         is_plain = not (is_twin or at.is_behind_view or arrival.is_in_cycle)

@@ -47,6 +47,7 @@ _CLAIMS = {ON_VIEW: 8, ON_UNPAID: 9, ON_PAYING: 10}
 _OWED, _WANTED = 11, 12
 _PARKED = 16  # added to the claim, once its request is parked
 _REPLACED = 4  # a request with a stronger claim has taken the place of the parked one
+_CLAIMED = "claims"  # the record that counts parked requests whose claim has grown
 _BATCH = 8  # walks that begin at once, from one kind
 _PAYING_BATCH = 64  # the same, from a kind that has paid often
 
@@ -180,7 +181,8 @@ class Learner:
     def found_again(self, link: Link, *, is_wanted: bool = False) -> bool:
         """Return whether a duplicate takes the place of a parked request, by a stronger claim.
 
-        If the first request is still queued, that one is let through instead.
+        Otherwise the first request is judged by that claim: when it leaves the queue, or when
+        the parked ones are next looked at.
         """
         site = self.sites[link.url.netloc]
         urls, url = site.ledger.urls, site.idle.identity(link.url)
@@ -191,11 +193,24 @@ class Learner:
         claim = _WANTED if is_wanted else self._claim(site, link, case)
         if claim <= known % _PARKED or (not is_wanted and self._objection(site, link, url)):
             return False
-        urls.put(key, _REPLACED if known >= _PARKED else claim)
-        if known >= _PARKED:
+        is_parked = known >= _PARKED
+        if is_parked and claim >= _OWED:
+            urls.put(key, _REPLACED)
             site.kinds.follow(case.position, url)  # a title vouches for one duplicate only
             site.cleared.put(link.url.text, case)
-        return known >= _PARKED
+            return True
+        urls.put(key, claim + _PARKED if is_parked else claim)
+        if claim < _OWED:
+            site.claimants.put(url.text, link)
+        if is_parked:
+            site.ledger.count(_CLAIMED, tried=1)
+        return False
+
+    def _case(self, site: Site, link: Link) -> Case:
+        """Return the case of the link, or of a duplicate that was found on a better page."""
+        other = site.claimants.get(site.idle.identity(link.url).text)
+        cases = map(site.case, filter(None, (link, other)))
+        return max(cases, key=lambda case: _CLAIMS[case.kind[0]])
 
     def is_needless(self, url: Url) -> bool:
         """Return whether another request stands for a parked one."""
@@ -225,7 +240,7 @@ class Learner:
         claim = urls.get(_claim_key(url)) or 0
         if objection := self._objection(site, link, url):
             return objection if claim != _WANTED else None
-        case = site.case(link)
+        case = self._case(site, link)
         if url.text in site.passed_over:
             case = case._replace(position=case.position._replace(walk=()))
         is_taken = case.is_titled and any(
@@ -234,7 +249,7 @@ class Learner:
         if (
             not kinds.is_put_off(case.kind)
             or case.position.walk
-            or _CLAIMS[case.kind[0]] < claim < _PARKED
+            or _CLAIMS[case.kind[0]] < claim % _PARKED
             or kinds.is_owed(case._replace(is_titled=case.is_titled and not is_taken), link.parent)
             or site.idle.would_prove(url)
             or ((rule := self._rule(link)) and rule.verb == "keep")
@@ -285,7 +300,7 @@ class Learner:
     ) -> Observation:
         """Learn from a response. `final` is where redirects ended; no page is no evidence."""
         site = self.sites[link.url.netloc]
-        case = site.cleared.pop(link.url.text, None) or site.case(link)
+        case = site.cleared.pop(link.url.text, None) or self._case(site, link)
         if is_sample:  # it begins a walk of its own
             case = case._replace(position=case.position._replace(walk=()))
         is_sample = is_sample and not site.walls.is_behind(link.url.text)
@@ -333,8 +348,8 @@ class Learner:
         kinds = {kind: size for kind, size in sizes.items() if is_kind(kind)}
         if samples := self._walks(site, kinds):
             return Review(samples=tuple(samples))
-        notes, led = site.ledger.notes, site.ledger.record(SITE).led
-        state = [led, len(notes.get("mirrors", ())), len(notes.get("idle", ()))]
+        notes, record = site.ledger.notes, site.ledger.record
+        state = [record(SITE).led + record(_CLAIMED).tried, len(notes.get("mirrors", ())), len(notes.get("idle", ()))]
         if sizes and notes.get("rechecked", [0, 0, 0]) != state:
             site.ledger.note("rechecked", state)
             return Review(recheck=tuple(sizes))

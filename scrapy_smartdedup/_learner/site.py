@@ -30,6 +30,7 @@ from .walls import Walls
 
 _MAX_CLEARED = 256
 _MAX_PASSED_OVER = 2000
+_MAX_CLAIMANTS = 20_000  # past that, a request with a stronger claim is simply fetched
 _WITNESSES = 200  # earlier pages that are called when a part of their URL is first suspected
 _NAMES = {Verdict.NEW: "fruitful", Verdict.DATA: "fruitful", Verdict.SLIGHT: "slight"}
 
@@ -106,10 +107,12 @@ class Site:
         self.in_flight: dict[str, tuple[str, Case | None]] = {}  # spellings, by identity
         self.cleared: Bounded[str, Case] = Bounded(_MAX_CLEARED)  # links let through, until seen
         self.passed_over: Bounded[str, None] = Bounded(_MAX_PASSED_OVER)  # a walk took another
+        self.claimants: Bounded[str, Link] = Bounded(_MAX_CLAIMANTS)  # duplicates, by identity
 
     @property
     def size(self) -> int:
-        return 6000 + self.ledger.size + 250 * len(self._repeats) + 100 * len(self._judge.frame)
+        pages = len(self._repeats) + len(self.claimants)
+        return 6000 + self.ledger.size + 250 * pages + 100 * len(self._judge.frame)
 
     def drain(self) -> bytes | None:
         return self.ledger.drain()

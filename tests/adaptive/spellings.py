@@ -9,7 +9,7 @@ from string import ascii_lowercase, digits
 from urllib.parse import urljoin
 from zlib import crc32
 
-from adaptive.simulation import simulate
+from adaptive.frugal import simulate
 
 
 def _with(target, pair):

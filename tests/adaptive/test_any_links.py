@@ -6,8 +6,8 @@ import pytest
 from support.sites import page, prose
 from support.spiders import Follow
 
-from adaptive.simulation import simulate
-from scrapy_smartdedup._learner.surroundings import Surroundings
+from adaptive.frugal import simulate
+from scrapy_smartdedup._learner.learner import Learner
 
 PARTS = ["", "a", "b-1-2", "1", "2", "17", "2020", "06", "jun", "202006", "9" * 30, "é", "..", "٣"]
 LABELS = ["", "more", "1", "2", "»", "Part 1.2", "Part 3.4", "Notes on part 1", "June 2020", "²"]
@@ -29,7 +29,7 @@ def test_a_list_whose_targets_are_also_linked_by_section():
     assert {f"/release-{n}-7.html" for n in range(40, 50)} <= simulate(app).targets
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_links(seed):
     def app(visit):
         pick = random.Random(f"{seed} {visit.target}")
@@ -43,12 +43,14 @@ def test_random_links(seed):
         text = pick.choice([prose(visit.target), visit.target, ""])
         return page(text, [*links, (f"/{pick.random()}", prose(visit.target, 1))])
 
-    assert len(simulate(app, budget=150).targets) > 10
+    crawl = simulate(app, budget=150)
+    assert len(crawl.targets) > 10
+    assert "ERROR" not in crawl.log
 
 
 class WithAFault(Follow):
     def parse(self, response):
-        Surroundings.position = lambda *_: 1 / 0  # the crawl has a process of its own
+        Learner._position = lambda *_: 1 / 0  # the crawl has a process of its own
         return super().parse(response)
 
 

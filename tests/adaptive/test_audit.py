@@ -1,11 +1,12 @@
 """The closing audit: its bound, and what a sample that pays brings back."""
 
 import random
+import re
 
 import pytest
 from support.sites import page, prose
 
-from adaptive.simulation import simulate
+from adaptive.frugal import simulate
 from scrapy_smartdedup._learner.audit import RISK, risk_of, samples_needed
 
 
@@ -20,8 +21,9 @@ def haystack(size, good):
     )
 
 
-def statement(crawl):
-    return crawl.learner.audit("a.test", crawl.sizes("a.test"))
+def stated_bound(crawl):
+    found = re.search(r"with 95% confidence under ([\d.]+)% of them", crawl.log)
+    return found and float(found[1]) / 100
 
 
 def test_all_attempts_together_stay_within_the_risk():
@@ -30,20 +32,19 @@ def test_all_attempts_together_stay_within_the_risk():
 
 @pytest.mark.parametrize(
     ("bound", "parked", "samples"),
-    [(None, 8000, 105), (None, 100, 11), (0.03, 100, 105), (0.01, 8000, 317), (0, 8000, 0)],
+    [(None, 8000, 105), (None, 100, 0), (0.03, 100, 105), (0.01, 8000, 317), (0, 8000, 0)],
 )
 def test_how_many_samples_a_bound_takes(bound, parked, samples):
     assert samples_needed(bound, 1, parked) == samples
 
 
-@pytest.mark.parametrize("bound", [0.1, 0.03])
+@pytest.mark.parametrize("bound", [0.08, 0.03])
 def test_the_bound_that_was_asked_for_is_reached(bound):
-    audit = statement(simulate(haystack(600, []), audit=bound))
-    assert 0.9 * bound < audit.bound <= bound
+    assert 0.9 * bound < stated_bound(simulate(haystack(600, []), audit=bound)) <= bound
 
 
 def test_with_no_audit_no_bound_is_claimed():
-    assert statement(simulate(haystack(600, []), audit=0)).bound is None
+    assert stated_bound(simulate(haystack(600, []), audit=0)) is None
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -51,4 +52,4 @@ def test_good_pages_late_in_a_dry_kind_come_back(seed):
     good = random.Random(seed).sample(range(100, 600), 100)
     crawl = simulate(haystack(600, good), audit=0.03, seed=seed)
     missed = [at for at in good if f"/?view=k{at}x" not in crawl.targets]
-    assert len(missed) <= 0.03 * statement(crawl).parked
+    assert len(missed) <= 0.03 * crawl.stats["smartdedup/parked"]

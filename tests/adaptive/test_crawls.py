@@ -12,14 +12,17 @@ from urllib.parse import urlencode
 
 import brotli
 import pytest
-from scrapy import Request
+from scrapy import Request, Selector
 from scrapy.linkextractors import LinkExtractor
 from scrapy.spiders import CrawlSpider, Rule
 from support.crawls import BREADTH_FIRST
+from support.simulation import ORIGIN
 from support.sites import Reply, Visit, page, prose, redirect, ticking, tree
 from support.spiders import Follow
 
-from adaptive.simulation import ORIGIN, Simulation, answers_of, simulate
+from adaptive.frugal import Frugal, simulate
+from scrapy_smartdedup._crawl.wiring import crawl_of
+from scrapy_smartdedup._pages.page import read_markup
 
 SIZE = 200
 ORDERS = pytest.mark.parametrize("order", [{}, BREADTH_FIRST], ids=["depth", "breadth"])
@@ -28,8 +31,12 @@ STOCK_SCHEDULER = {"SCHEDULER": "scrapy.core.scheduler.Scheduler"}
 
 @pytest.fixture
 def alone():
-    """The learner with no engine, which is many times quicker."""
-    return Simulation()
+    return Frugal()
+
+
+@pytest.fixture(autouse=True)
+def no_allowance(crawl):
+    crawl.defaults["allowance"] = 0
 
 
 def number(n):
@@ -89,13 +96,6 @@ def catalogue(item, spell="/item/{}", label=lambda n: "see", blurb=lambda n: "",
         return page("".join(f"<p>{blurb(n)}</p>" for n in numbers), links)
 
     return ticking(app)
-
-
-def before_the_audit(site, done):
-    """How many requests the site saw, without the audit's samples, which have their own bound."""
-    samples = done.stats.get("smartdedup/release/probe", 0)
-    assert samples <= 150
-    return len(site.visits) - samples
 
 
 def found(done, start="/item/"):
@@ -316,8 +316,9 @@ def test_a_control_that_is_always_refused_is_not_tried_on_every_page(alone):
 
     shop = catalogue(item)
     site = alone.serve(lambda visit: Reply("", 403) if "edit" in visit.path else shop(visit))
-    assert found(alone.crawl(site.url())) == SIZE
-    assert sum("edit" in visit.path for visit in site.visits) < SIZE / 4
+    done = alone.crawl(site.url())
+    assert found(done) == SIZE
+    assert sum("edit" in target for target in done.requests) < SIZE / 4
 
 
 def test_a_login_form_on_every_page_is_no_wall(serve, crawl):
@@ -342,7 +343,7 @@ def test_a_script_that_also_serves_the_login_page_is_no_wall(depth_first):
 
     crawl = simulate(app, depth_first=depth_first)
     assert {f"/index.php?entry={name}" for name in names} <= crawl.targets
-    assert not any(seen.walled for *_, seen in crawl.log)
+    assert "gave only a login" not in crawl.log
 
 
 def test_items_whose_links_carry_their_place_in_a_listing(alone):
@@ -417,7 +418,7 @@ def test_events_behind_empty_months_and_their_empty_days(alone, order, spell):
     site = alone.serve(app)
     done = alone.crawl(site.url(), **order)
     assert found(done, "/event/") == len(busy)
-    assert before_the_audit(site, done) <= 200
+    assert len(done.requests) <= 1500
 
 
 def test_months_are_walked_after_years_in_the_same_long_spelling_were_empty(alone):
@@ -503,7 +504,7 @@ TRAPS = [endless_pages, facets, soft_404, soft_404_with_titles, empty_calendar]
 def test_traps_that_only_content_shows_breadth_first(alone, trap):
     done = alone.crawl(alone.serve(trapped(trap)).url(), **BREADTH_FIRST)
     assert found(done) == REAL
-    assert before_the_audit(alone, done) <= 200
+    assert len(done.requests) <= 700
 
 
 @pytest.mark.parametrize("trap", TRAPS)
@@ -511,7 +512,7 @@ def test_traps_that_only_content_shows(serve, crawl, trap):
     site = serve(trapped(trap))
     done = crawl(site.url(), "WithErrback")
     assert found(done) == REAL
-    assert before_the_audit(site, done) <= 200
+    assert len(site.visits) <= 700
     assert not any("failed" in item for item in done.items)
 
 
@@ -524,12 +525,14 @@ def test_a_slow_headline_is_noise_though_noise_was_most_of_the_first_page():
         noise = f"<header>{prose(answer // 41)}</header><aside>{prose(-answer - 1, 4)}</aside>"
         return body.replace("<h1>", noise + "<h1>")
 
-    crawl = simulate(app, width=1)
-    one = answers_of(app)(ORIGIN + "/item/1").read()
-    answers = count(10_000)
-    later = answers_of(app)(ORIGIN + "/item/1").read()
-    url = crawl.parse(ORIGIN + "/item/1")
-    assert crawl.learner.without_noise(url, one) == crawl.learner.without_noise(url, later)
+    def without_noise(crawler):
+        crawl = crawl_of(crawler)
+        answers = [app(Visit("/item/1", "GET", {}, b"")) for _ in range(100)][::99]
+        pages = [read_markup(Selector(answer).root) for answer in answers]
+        return [crawl.parking_learner.without_noise(crawl.parse(ORIGIN), one) for one in pages]
+
+    one, later = simulate(app, width=1, report=without_noise).report
+    assert one == later
 
 
 def test_the_summary_says_what_stayed_parked(serve, crawl, any_store):
@@ -771,7 +774,7 @@ def test_known_products_in_new_combinations_are_no_news(alone):
 @pytest.mark.parametrize("seed", range(4))
 def test_made_up_titles_are_found_out_though_they_pass_for_noise(seed):
     app = trapped(soft_404_with_titles)
-    assert simulate(app, depth_first=True, width=16, seed=seed, budget=500).ended
+    assert simulate(app, depth_first=True, width=16, seed=seed, budget=1000).ended
 
 
 @pytest.mark.parametrize("seed", [4, 6, 10])

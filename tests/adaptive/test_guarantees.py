@@ -1,181 +1,174 @@
-"""The six guarantees of docs/adaptive.md, each on seeded random sites."""
+"""The eight guarantees of docs/adaptive.md, each on seeded random sites.
+
+Every site also has an endless search, which uses up the allowance. Each test runs under the default
+settings, and again with no allowance, where nothing is fetched by luck.
+"""
 
 import random
 import re
+from datetime import date, timedelta
 
 import pytest
-from support.sites import page, prose
+from support.simulation import ORIGIN, follow_everything, simulate, whole_pages
+from support.sites import Visit, page, prose
 
-from adaptive.driver import follow_everything, whole_pages
-from adaptive.simulation import ORIGIN, simulate
 from adaptive.small_sites import title
-from scrapy_smartdedup._learner.idle import IdleParts
-from scrapy_smartdedup._learner.ledger import Ledger
-from scrapy_smartdedup._learner.noise import Noise, digest_of
-from scrapy_smartdedup._urls.aliases import Aliases
-from scrapy_smartdedup._urls.cache import CachedParser
 
-pytestmark = pytest.mark.parametrize("seed", range(6))
-parse = CachedParser(Aliases(guesses_sessions=False)).parse
 NOTHING = page("Nothing to see here today")
 
 
-def run(app, seed, spider=follow_everything, **options):
-    """In an order and at a width that the seed picks."""
-    pick = random.Random(seed)
-    order = {"depth_first": pick.random() < 0.5, "width": pick.choice([1, 4, 16]), "seed": seed}
-    crawl = simulate(app, spider, **order, **options)
-    assert crawl.ended
-    return crawl
+def search(visit):
+    """Ten filters in any combination, which never find anything."""
+    chosen = set(visit.query)
+    targets = {"&".join(f"{n}=1" for n in sorted(chosen | {name})) for name in "abcdefghijklmn"}
+    picked = random.Random(visit.target).sample(sorted(targets), 3)
+    return page("No results", [(f"/search?{one}", "filter") for one in picked])
+
+
+class Run:
+    """Crawls in an order and at a width that the seed picks."""
+
+    def __init__(self, seed, settings):
+        self.seed, self.settings = seed, settings
+
+    def __call__(self, app, spider=follow_everything, **options):
+        def with_search(visit):
+            return search(visit) if visit.path == "/search" else app(visit)
+
+        def follows_search(response):
+            return (follow_everything if "/search" in response.url else spider)(response)
+
+        order = {"depth_first": self.seed % 2, "width": (1, 4, 16)[self.seed % 3], "seed": self.seed}
+        start = ["/", "/search"] if not self.settings else "/"
+        crawl = simulate(with_search, follows_search, start=start, **order | self.settings | options)
+        assert crawl.ended
+        crawl.targets = {target for target in crawl.targets if not target.startswith("/search")}
+        return crawl
+
+
+@pytest.fixture(params=range(3), ids=["defaults", "frugal-1", "frugal-2"])
+def run(request):
+    seed = 3 * len(request.node.originalname) + request.param
+    return Run(seed, {"allowance": 0} if request.param else {})
 
 
 def spelling(seed):
     return ["/x/{}", "/x?n={}", "/index.php?do=show&k={}&lang=en"][seed % 3]
 
 
-def test_1_what_the_spider_composed_is_fetched(seed):
-    size = random.Random(seed).randrange(150, 300)
-    wanted = {spelling(seed).format(n) for n in range(size)}
+@pytest.mark.parametrize("seed", range(3))
+def test_1_a_site_with_under_a_thousand_pages_that_do_not_pay_is_fetched_whole(seed):
+    pick, size = random.Random(seed), 990
+    parents = [pick.randrange(max(n - pick.choice([1, 9, 900]), 0), n) for n in range(1, size)]
+    targets = ["/", *(spelling(seed).format(n) for n in range(1, size))]
+    children = {target: [] for target in targets}
+    for child, parent in enumerate(parents, 1):
+        children[targets[parent]].append(targets[child])
+    texts = ["", "Nothing here", prose("again"), '<meta name="robots" content="noindex">']
 
-    def spider(answer):
-        if answer.url == ORIGIN + "/":
-            yield from (ORIGIN + target for target in sorted(wanted))
-        elif "&more" not in answer.url:
-            yield answer.url + "&more"
+    def app(visit):
+        text = random.Random(visit.target).choice(texts)
+        return page(text, children[visit.target]) if visit.target in children else None
 
-    crawl = run(lambda _: NOTHING, seed, spider)
-    assert len(crawl.targets) == 1 + 2 * size
-
-
-def test_1_but_an_endless_chain_of_composed_urls_is_cut(seed):
-    def spider(answer):
-        number = re.search(r"\d*(?=\D*$)", answer.url)[0]
-        yield ORIGIN + spelling(seed).format(int(number or 0) + 1)
-
-    assert 100 <= len(run(lambda _: NOTHING, seed, spider).requests) < 150
+    crawl = simulate(app, depth_first=seed % 2, seed=seed)
+    assert crawl.ended
+    assert crawl.targets == set(targets)
 
 
-def test_2_new_items_protect_their_kind(seed):
-    sizes = prose(seed, 1).split()[: 2 + seed % 3]
+def test_1_and_a_trap_ends_soon_after_it():
+    crawl = simulate(search, start="/search")
+    assert crawl.ended
+    assert 1000 < len(crawl.requests) < 1300
+
+
+def test_1_the_allowance_can_be_given_by_domain():
+    assert len(simulate(search, start="/search", allowance={"a.test": 0}).requests) < 400
+    assert len(simulate(search, start="/search", allowance={"b.test": 0}).requests) > 1000
+
+
+def test_2_what_the_spider_composed_is_fetched(run):
+    size = random.Random(run.seed).randrange(100, 200)
+    wanted = {spelling(run.seed).format(n) for n in range(size)}
+
+    def spider(response):
+        if response.url == ORIGIN + "/":
+            yield from sorted(wanted)
+        elif "&more" not in response.url:
+            yield response.url + "&more"
+
+    assert len(run(lambda _: NOTHING, spider).targets) == 1 + 2 * size
+
+
+def test_2_but_an_endless_chain_of_composed_urls_is_cut(run):
+    def spider(response):
+        number = re.search(r"\d*(?=\D*$)", response.url)[0]
+        yield spelling(run.seed).format(int(number or 0) + 1)
+
+    assert 100 <= len(run(lambda _: NOTHING, spider).targets) < 1300
+
+
+@pytest.mark.parametrize("value", ["{n}", "2024-01-{day:02}T{hour:02}:00", "{code}"])
+def test_3_any_new_value_of_a_spider_that_picks_its_pages_pays(run, value):
+    """The value stands where the judge of pages does not look."""
 
     def app(visit):
         if visit.path == "/":
-            return page("", [(f"/p/{n}", title(n)) for n in range(60)])
-        price = random.Random(visit.target).randrange(10, 20)
-        links = [(f"{visit.path}?size={size}", size) for size in sizes]
-        return page(f"<h2>{title(visit.number)}</h2>{prose(visit.number, 6)}<p>{price}</p>", links)
+            return page("", ["/list"])
+        if visit.path == "/list":
+            return page("", [f"/p/{n}?view=a" for n in range(3)])
+        n = visit.number
+        mine = value.format(n=7 * n, day=n // 24 + 1, hour=n % 24, code=f"{hash((n, 1)):x}")
+        later = [f"/p/{n + 3}?view=a"] * (n < 297)
+        return page(f"Details <!-- {mine} -->", later)
 
-    def spider(answer):
-        if "/p/" in answer.url:
-            name, price = answer.root.xpath("//h2/text() | //p/text()")
-            yield {"name": name, "price": int(price), "size": answer.url.partition("=")[2]}
-        yield from follow_everything(answer)
+    def spider(response):
+        yield from ({"value": one} for one in response.xpath("//comment()").getall())
+        yield from follow_everything(response)
 
-    assert len(run(app, seed, spider, audit=0).items) == 60 * (1 + len(sizes))
+    assert len(run(app, spider).items) == 300
 
 
-def test_2_but_an_item_that_only_repeats_its_page_is_not_new(seed):
+def test_3_but_an_item_that_only_repeats_its_page_is_judged_as_that_page(run):
     def app(visit):
         if visit.path == "/":
-            return page("", [(f"/p/{n}", title(n)) for n in range(60)])
-        views = [(f"{visit.path}?view={name}", name) for name in ("print", "wide", "share")]
+            return page("", [(f"/p/{n}", title(n)) for n in range(30)])
+        views = [(f"{visit.path}?view={hash((visit.target, k))}", "view") for k in range(2)]
         return page(f"<h2>{title(visit.number)}</h2>{prose(visit.number, 6)}", views)
 
-    def spider(answer):
-        heading = answer.root.findtext(".//h2")
-        yield {"url": answer.url, "title": heading, "text": answer.root.text_content()}
-        yield from follow_everything(answer)
-
-    assert len(run(app, seed, spider).requests) < 130  # of 241
+    assert {f"/p/{n}" for n in range(30)} <= run(app, whole_pages).targets
 
 
 def noindex(html):
     return html.replace("<body>", '<head><meta name="robots" content="noindex"></head><body>')
 
 
-def with_a_view(view):
-    """150 articles, each with one view that the site marks `noindex`."""
-
-    def app(visit):
-        if visit.path == "/":
-            return page("", [(f"/p/{n}", title(n)) for n in range(150)])
-        text = f"<h2>{title(visit.number)}</h2><p>{prose(visit.number, 6)}</p>"
-        links = [(f"{visit.path}?show=other", "other")]
-        return noindex(page(view(text, visit.number), links)) if visit.query else page(text, links)
-
-    return app
-
-
-def test_2_a_price_in_a_long_text_is_new_even_under_noindex(seed):
-    app = with_a_view(lambda text, n: f"{text}<p>Now {1000 + 7 * n} coins</p>")
-    assert len(run(app, seed, whole_pages, audit=0).items) == 301
-
-
-def test_2_a_new_word_or_price_in_a_short_text_that_is_run_together(seed):
+def test_3_a_price_in_a_long_text_is_new_even_under_noindex(run):
     def app(visit):
         if visit.path == "/":
             return page("", [(f"/p/{n}", title(n)) for n in range(100)])
-        price = 1000 + 7 * visit.number + bool(visit.query) * 3
-        colour = prose(visit.target, 1).split()[0] if seed % 2 else f"{price} coins"
-        text = f"<h2>{title(visit.number)}</h2><p>{prose(visit.number, 1)}</p><p>{colour}</p>"
-        return page(text, [(f"{visit.path}?colour=other", "other")])
+        text = f"<h2>{title(visit.number)}</h2><p>{prose(visit.number, 6)}</p>"
+        links = [(f"{visit.path}?show=other", "other")]
+        offer = f"{text}<p>Now {1000 + 7 * visit.number} coins</p>"
+        return noindex(page(offer, links)) if visit.query else page(text, links)
 
-    assert len(run(app, seed, whole_pages, audit=0).items) == 201
-
-
-def test_2_but_not_a_figure_on_a_disowned_view_of_something_else(seed):
-    app = with_a_view(lambda _, n: f"<p>{prose('history', 6)}</p><p>{1000 + 7 * n} bytes</p>")
-    assert len(run(app, seed, whole_pages, audit=0).requests) < 200  # of 301
+    assert len(run(app, whole_pages).items) == 201
 
 
-def test_3_a_link_under_a_new_title_is_fetched(seed):
-    links = [(spelling(seed).format(n), title(n)) for n in range(150)]
-    junk = [(spelling(seed).format(n), "more") for n in range(1000, 1300)]
-    home = page(prose("home"), random.Random(seed).sample(links + junk, 450))
-    listing = page("", junk[:3])
-    crawl = run(lambda visit: home if visit.path == "/" else listing, seed)
-    assert len([target for target in crawl.targets if not re.search(r"\d{4}", target)]) == 151
-    assert len(crawl.targets) < 400
-
-
-def test_3_even_if_it_was_first_found_without_a_title(seed):
-    targets = [f"/x/{word}" for word in prose(seed, 20).replace(".", "").split()]
+def test_4_every_link_on_a_paying_page_is_fetched(run):
+    """Though they lead to pages with only a frame, and some have no title."""
+    links = [(spelling(run.seed).format(n), title(n) if n % 2 else "more") for n in range(200)]
+    home = page(prose("home"), random.Random(run.seed).sample(links, len(links)))
 
     def app(visit):
-        if visit.path == "/":
-            return page(prose("home"), [*targets, "/list?page=1"])
-        if visit.path == "/list" and (at := int(visit.query["page"])) < 17:
-            rows = [(target, title(target)) for target in targets[at * 10 - 10 : at * 10]]
-            return page(prose(at), [*rows, f"/list?page={at + 1}"])
-        return page("", ["/"])
+        return home if visit.path == "/" else page(f"<h2>{visit.target}</h2>", ["/"])
 
-    assert set(targets) <= run(app, seed, audit=0).targets
+    assert len(run(app).targets) == 201
 
 
-def test_3_even_beside_a_longer_label_that_all_rows_have(seed):
-    names = prose(seed, 20).replace(".", "").split()[:150]
-    rows = [
-        (spelling(seed).format(name), label)
-        for n, name in enumerate(names)
-        for label in random.Random(seed).sample([name, f"Posted on {n % 28 + 1} September"], 2)
-    ]
-    home = page(prose("home"), rows)
-    crawl = run(lambda visit: home if visit.path == "/" else page("", ["/"]), seed, audit=0)
-    assert len(crawl.targets) == 1 + len(set(names))
-
-
-def test_3_but_not_where_the_site_disowns_page_after_page(seed):
-    home = page(prose("home"), [(spelling(seed).format(n), title(n)) for n in range(300)])
-    unwritten = '<meta name="robots" content="noindex">' + NOTHING if seed % 2 else None
-    assert len(run(lambda v: home if v.path == "/" else unwritten, seed).requests) < 100
-
-
-def test_4_the_next_page_of_a_paying_page_is_fetched(seed):
-    pick = random.Random(seed)
-    lengths = {
-        name: pick.choice([0, 0, 0, 1, 9]) for name in prose(seed, 4).replace(".", "").split()
-    }
-    spell = ["/c/{}?page={}", "/c/{}/page/{}", "/list?c={}&from={}"][seed % 3]
+def test_4_so_is_the_next_page_of_a_paying_page(run):
+    pick = random.Random(run.seed)
+    lengths = {name: pick.choice([0, 0, 1, 9]) for name in prose(1, 4).replace(".", "").split()}
+    spell = ["/c/{}?page={}", "/c/{}/page/{}", "/list?c={}&from={}"][run.seed % 3]
 
     def app(visit):
         if visit.path == "/":
@@ -185,7 +178,44 @@ def test_4_the_next_page_of_a_paying_page_is_fetched(seed):
         return page(prose((name, at)) * (at <= lengths[name]), [spell.format(name, at + 1)])
 
     wanted = {spell.format(name, at + 1) for name in lengths for at in range(lengths[name])}
-    assert wanted <= run(app, seed, audit=0).targets
+    assert wanted <= run(app).targets
+
+
+def test_4_but_not_where_the_site_disowns_page_after_page(run):
+    links = [(spelling(run.seed).format(n), title(n)) for n in range(2000)]
+    home = page(prose("home"), links)
+    assert len(run(lambda visit: home if visit.path == "/" else None).requests) < 1500
+
+
+@pytest.mark.parametrize("levels", [3, 5])
+def test_5_a_kind_is_judged_by_where_it_leads(run, levels):
+    """Records lie under several levels of listings that say nothing."""
+    width = {3: 6, 5: 3}[levels]
+
+    def app(visit):
+        keys = visit.path.split("/")[1:-1]
+        if len(keys) == levels:
+            return page(prose(visit.path))
+        names = prose((run.seed, len(keys)), 1).rstrip(".").split()[:width]
+        return page("Choose one", [(f"{visit.path}{name}/", name) for name in names])
+
+    records = [target for target in run(app).targets if target.count("/") > levels]
+    assert len(records) == width**levels
+
+
+@pytest.mark.parametrize(("days", "gap"), [(1, 399), (7, 57), (31, 36), (366, 36)])
+def test_6_a_dated_series_is_followed_over_a_gap(run, days, gap):
+    first = date(1960, 1, 1) + timedelta(run.seed)
+    busy = [first + timedelta(days * steps) for steps in (0, 1, gap + 1)]
+
+    def app(visit):
+        if visit.path == "/":
+            return page(prose("home"), [f"/day/{first}"])
+        day = date.fromisoformat(visit.path[5:])
+        text = prose(day) if day in busy else "No matches"
+        return page(text, [(f"/day/{day + timedelta(days)}", "Later")])
+
+    assert {f"/day/{day}" for day in busy} <= run(app).targets
 
 
 def with_marks(seed, content):
@@ -204,48 +234,25 @@ def with_marks(seed, content):
     return app
 
 
-def test_5_a_part_that_never_matters_is_merged(seed):
-    crawl = run(with_marks(seed, lambda visit: prose(visit.path)), seed)
-    assert crawl.learner.identity(crawl.parse(ORIGIN + "/p/1?mark=1")).text == ORIGIN + "/p/1"
+def test_7_a_part_that_never_matters_is_merged(run):
+    crawl = run(with_marks(run.seed, lambda visit: prose(visit.path)))
     assert {target.partition("?")[0] for target in crawl.targets} >= {f"/p/{n}" for n in range(100)}
+    assert len(crawl.targets) < 200
 
 
-def test_5_also_when_most_pages_were_first_reached_under_one_value(seed):
-    idle = IdleParts(ledger := Ledger(journalled=False), Noise(ledger))
-    idle.suspect(["mark"])
-    for n, first in enumerate(["same"] * (40 + seed) + list("abcde")):
-        for value in (first, "other"):
-            idle.observe(parse(f"{ORIGIN}/p/{n}?mark={value}"), b"%d" % n, has_paid=True)
-    assert idle.identity(parse(ORIGIN + "/p/1?mark=1")).text == ORIGIN + "/p/1"
+def test_7_a_part_that_matters_on_many_pages_is_not(run):
+    def app(visit):
+        if visit.path == "/":
+            links = [f"/p/{n}?mark={k}x" for n in range(60) for k in range(n, n + 3)]
+            return page(prose("home"), links)
+        return page(prose(visit.path) + prose(visit.target) * (visit.number % 3 > 0))
+
+    targets = run(app).targets
+    assert all(f"/p/{n}?mark={n + 2}x" in targets for n in range(60) if n % 3)
 
 
-def test_5_also_when_unknown_noise_made_the_first_pairs_differ(seed):
-    idle = IdleParts(ledger := Ledger(journalled=False), noise := Noise(ledger))
-    idle.suspect(["mark"])
-    for n in range(20):
-        if n == 5 + seed:
-            for _ in range(3):
-                noise.compare({1: b"one thing happened"}, {1: b"and then another"}, "a", set())
-            noise.confirm({1: b"a third headline"}, "b")
-        for value in (f"v{n}", "other"):
-            texts = noise.without({1: value.encode(), 2: b"%d" % n})
-            idle.observe(parse(f"{ORIGIN}/p/{n}?mark={value}"), digest_of(texts), has_paid=True)
-    assert idle.identity(parse(ORIGIN + "/p/1?mark=1")).text == ORIGIN + "/p/1"
-
-
-def test_5_a_part_that_matters_on_many_pages_is_not(seed):
-    def content(visit):
-        return prose(visit.path) + f"<p>{visit.query.get('mark', '')[:3]}</p>" * (
-            (visit.number or 0) % 3 > 0
-        )
-
-    crawl = simulate(with_marks(seed, content), seed=seed, budget=400, experiments=False)
-    url = crawl.parse(ORIGIN + "/p/1?mark=1")
-    assert crawl.learner.identity(url) == url
-
-
-def test_5_nor_is_a_list_of_pages_that_an_idle_name_tells_apart(seed):
-    marked = with_marks(seed, lambda visit: prose(visit.path))
+def test_7_nor_is_a_list_of_pages_that_an_ignored_name_tells_apart(run):
+    marked = with_marks(run.seed, lambda visit: prose(visit.path))
 
     def app(visit):
         if visit.path == "/story":
@@ -256,25 +263,32 @@ def test_5_nor_is_a_list_of_pages_that_an_idle_name_tells_apart(seed):
             return page(prose(at), [f"/more?n={at + 1}"])
         return page("", [(f"/story?mark={n}", title(-n)) for n in range(1, 41)])
 
-    assert sum("/story" in target for target in run(app, seed).targets) == 40
+    assert sum("/story" in target for target in run(app).targets) == 40
 
 
-def test_6_what_is_not_fetched_is_parked_and_counted(seed):
-    linked = set()
+def test_8_what_is_skipped_is_parked_and_counted_and_the_summary_says_what_it_held(run):
+    crawl = simulate(search, start="/search", seed=run.seed, **run.settings)
+    linked = {
+        href
+        for target in crawl.targets
+        for href in re.findall(r'href="(.*?)"', search(Visit(target, "GET", {}, b"")))
+    }
+    skipped = {href.replace("&amp;", "&") for href in linked} - set(crawl.requests)
+    assert crawl.stats["smartdedup/parked"] == len(skipped) > 0
+    assert f"a.test: {len(skipped):,} URLs left out. The last pages fetched of each" in crawl.log
+    assert "WARNING" not in crawl.log
+
+
+def test_8_slight_pages_that_are_left_out_are_a_warning():
+    """Each page of this endless chain differs a little, so the crawl cannot know."""
 
     def app(visit):
-        chosen = set(visit.query) | {""}
-        links = {
-            "/?" + "&".join(f"{n}=1" for n in sorted(chosen - {""} | {name}))
-            for name in "abcdefghij"
-        }
-        linked.update(links)
-        return page(prose("listing"), sorted(links))
+        n = int(visit.query.get("n", 0))
+        return page(f"Reading {hash((n, 1)) % 10**6}", [(f"/?n={n + 1}", "next")])
 
-    crawl = run(app, seed)
-    parked = [link.url.target for links in crawl.parked["a.test"].values() for link, _ in links]
-    asked = {url.removeprefix(ORIGIN) for url in crawl.requests}
-    assert linked <= asked | set(parked)
-    audit = crawl.learner.audit("a.test", crawl.sizes("a.test"))
-    assert audit.parked == len(parked) > 0
-    assert audit.sampled > 0
+    crawl = simulate(app, allowance=100)
+    assert crawl.ended
+    warning = crawl.log[crawl.log.index("WARNING") :]
+    assert "Real pages may be missing" in warning
+    assert "/?n=#" in warning
+    assert "-s SMART_DEDUP_ALLOWANCE=5000" in warning

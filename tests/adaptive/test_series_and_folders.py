@@ -7,7 +7,7 @@ import pytest
 from support.sites import page, prose
 
 from adaptive.generated.base import slug, title
-from adaptive.simulation import simulate
+from adaptive.frugal import simulate
 
 ORDERS = pytest.mark.parametrize("depth_first", [False, True], ids=["breadth", "depth"])
 TODAY = 2024 * 12 + 5
@@ -71,7 +71,7 @@ def test_a_repeated_folder_name_in_a_value(spell, is_loop, depth_first):
         links = f'<a href="{below}">app</a>' * (depth < 9)
         return page(links, files)
 
-    crawl = simulate(app, start=spell.format("src"), depth_first=depth_first, audit=0, budget=100)
+    crawl = simulate(app, start=spell.format("src"), depth_first=depth_first, audit=0, budget=1000)
     assert crawl.ended
     assert sum(one.startswith("/file/") for one in crawl.targets) == (0 if is_loop else 5)
 

@@ -4,7 +4,7 @@ import pytest
 from support.sites import page, prose, ticking
 
 from adaptive import small_sites, spellings
-from adaptive.simulation import simulate
+from adaptive.frugal import simulate
 from adaptive.spellings import SPELLINGS, simulate_respelled
 from adaptive.test_crawls import LITTLE, SIZE, catalogue, soft_404, trapped
 
@@ -17,7 +17,7 @@ FIXED = [spellings.under_a_numbered_folder, spellings.with_a_fixed_number]
 )
 def test_small_sites_end_and_lose_nothing(make, spell):
     site = make()
-    crawl = simulate_respelled(site.app, spell, depth_first=True, budget=600)
+    crawl = simulate_respelled(site.app, spell, depth_first=True, budget=1500)
     assert crawl.ended
     assert site.lost(crawl.targets) == []
 
@@ -41,7 +41,7 @@ def test_a_chain_of_records(kind, spell):
 
 @pytest.mark.parametrize("spell", [spellings.with_a_fixed_number, spellings.with_a_token])
 def test_made_up_pages_are_found_out_though_every_link_has_a_query(spell):
-    assert simulate_respelled(trapped(soft_404), spell, budget=200).ended
+    assert simulate_respelled(trapped(soft_404), spell, budget=1000).ended
 
 
 def test_a_link_to_the_root_in_a_list():

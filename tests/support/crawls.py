@@ -37,6 +37,11 @@ FORK = multiprocessing.get_context("forkserver")
 FORK.set_forkserver_preload(["support.preload"])
 
 
+def named(settings):
+    """A setting may be named in lower case, without its prefix: `mode="simple"`."""
+    return {k if k.isupper() else f"SMART_DEDUP_{k.upper()}": v for k, v in settings.items()}
+
+
 def _run(folder, spider, settings, arguments):
     os.chdir(folder)
     os.dup2(os.open("log", os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
@@ -109,15 +114,13 @@ class Crawls(ExitStack):
         self.defaults = {}
 
     def start(self, start, spider="Follow", arguments=None, **settings):
-        """A setting may be named in lower case, without its prefix: `mode="simple"`."""
-        named = {k if k.isupper() else f"SMART_DEDUP_{k.upper()}": v for k, v in settings.items()}
-        named = self.defaults | named
+        settings = BASE | ADDON | named(self.defaults) | named(settings)
         self._count += 1
         arguments = {
             "start_urls": [start] if isinstance(start, str) else start,
             **(arguments or {}),
         }
-        crawl = Crawl(self._folder / f"crawl{self._count}", spider, BASE | ADDON | named, arguments)
+        crawl = Crawl(self._folder / f"crawl{self._count}", spider, settings, arguments)
         self.callback(crawl.kill)
         return crawl
 
@@ -163,8 +166,7 @@ def dupefilter(**settings):
 
     from scrapy_smartdedup import SmartDupeFilter
 
-    named = {k if k.isupper() else f"SMART_DEDUP_{k.upper()}": v for k, v in settings.items()}
-    crawler = Crawler(Spider, {"DUPEFILTER_CLASS": SmartDupeFilter, **named})
+    crawler = Crawler(Spider, {"DUPEFILTER_CLASS": SmartDupeFilter, **named(settings)})
     crawler.stats = MemoryStatsCollector(crawler)
     fingerprinter = load_object(crawler.settings["REQUEST_FINGERPRINTER_CLASS"])
     crawler.request_fingerprinter = build_from_crawler(fingerprinter, crawler)

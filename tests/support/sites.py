@@ -47,6 +47,13 @@ class Reply:
     headers: dict = field(default_factory=dict)
 
 
+def as_reply(answer):
+    """A site may also answer with a body, or with None for a missing page."""
+    if isinstance(answer, Reply):
+        return answer
+    return Reply("Nothing here", 404) if answer is None else Reply(answer)
+
+
 def redirect(target, **headers):
     return Reply("", 302, {"Location": target, **headers})
 
@@ -115,9 +122,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.visits.append(visit := Visit(self.path, self.command, dict(self.headers), body))
-        reply = self.server.app(visit)
-        if not isinstance(reply, Reply):
-            reply = Reply("Nothing here", 404) if reply is None else Reply(reply)
+        reply = as_reply(self.server.app(visit))
         data = reply.body.encode() if isinstance(reply.body, str) else reply.body
         self.send_response(reply.status)
         headers = {

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from support.sites import prose
 
-from adaptive.simulation import simulate
+from adaptive.frugal import simulate
 
 FLAG = (False, True)
 
@@ -81,8 +81,12 @@ class GeneratedSite:
         body = f"<h1>{heading}</h1>{body}<p>{prose('footer', 1)}</p>"
         return f"<html><head><title>{heading}</title></head><body>{body}</body></html>"
 
-    def crawl(self, budget=1500):
+    def crawl(self, budget=4000, **settings):
         """The crawl, and the wanted pages that it fetched under none of their URLs."""
-        order = {"depth_first": self.design.depth_first}
-        crawl = simulate(self.answer, start=self.start, budget=budget, **order)
-        return crawl, [one for one in self.wanted if self._routes[one] not in self._served]
+
+        def lost(_):
+            return [one for one in self.wanted if self._routes[one] not in self._served]
+
+        settings |= {"depth_first": self.design.depth_first, "report": lost}
+        crawl = simulate(self.answer, start=self.start, budget=budget, **settings)
+        return crawl, crawl.report

@@ -1,0 +1,24 @@
+"""Crawls with no allowance, in which only the judge keeps a page from being lost."""
+
+from functools import partial
+
+from support import simulation
+
+simulate = partial(simulation.simulate, allowance=0)
+
+
+class Frugal:
+    """Stands in for the fixtures `serve` and `crawl`, where a test needs no sockets."""
+
+    def serve(self, app):
+        self._app = app
+        return self
+
+    def url(self, target="/"):
+        return target
+
+    def crawl(self, start, **order):
+        is_depth_first = "DEPTH_PRIORITY" not in order
+        done = simulate(self._app, simulation.first_blocks, start=start, depth_first=is_depth_first)
+        assert done.ended
+        return done
