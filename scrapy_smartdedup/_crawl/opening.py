@@ -74,8 +74,11 @@ class Installed(NamedTuple):
 
 def has_only_known_parts(settings: BaseSettings) -> bool:
     """Whether nothing but Scrapy's own code and ours stands between a callback and the queue."""
+    hooks = ("process_spider_output", "process_spider_output_async")
     listed = [
-        one for one, order in settings.getdict("SPIDER_MIDDLEWARES").items() if order is not None
+        one
+        for one, order in settings.getdict("SPIDER_MIDDLEWARES").items()
+        if order is not None and any(hasattr(load_object(one), hook) for hook in hooks)
     ]
     parts = [*listed, settings["SCHEDULER"], settings["DUPEFILTER_CLASS"]]
     homes = [load_object(part).__module__.partition(".")[0] for part in parts]

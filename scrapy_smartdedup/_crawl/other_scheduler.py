@@ -19,6 +19,7 @@ from .experiments import Experiments
 from .intake import Intake
 from .parking import Parking
 from .queue import RequestQueue
+from .requests import RequestReader
 from .storage import Storage
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class OtherScheduler:
         self,
         crawler: Crawler,
         *,
+        reader: RequestReader,
         intake: Intake,
         traps: Admission,
         filters: Admission,
@@ -45,6 +47,7 @@ class OtherScheduler:
         has_dupefilter: bool,
     ) -> None:
         self._crawler = crawler
+        self._reader = reader
         self._intake = intake
         self._traps = traps
         self._filters = filters
@@ -120,10 +123,17 @@ class OtherScheduler:
         while engine and (entry := self._queue.take(lane)):
             if request := self._queue.load(entry):
                 self._is_busy = True
-                if self._parking.comes_back(request, flag):
-                    self._parking.announce_release(request, flag)
+                if not self._parking.comes_back(request, flag):
+                    self._queue.finish(entry)
+                    continue
+                self._parking.announce_release(request, flag)
+                hold = self._departure.judge(one := self._reader.read(request))
+                if hold and hold.decision and hold.decision.action == PARK:
+                    self._decisions.announce(request, hold.decision)
+                    self._queue.move(entry, self._parking.lane_for(one, hold.kind))
+                else:
                     self.returning = request
                     engine.crawl(request)
-                self._queue.finish(entry)
+                    self._queue.finish(entry)
         self.returning = None
         internals.wake(self._crawler)

@@ -336,6 +336,7 @@ class Crawl:
     def _build_other_scheduler(self) -> None:
         self.other_scheduler = OtherScheduler(
             self._crawler,
+            reader=self.reader,
             intake=self.intake,
             traps=self.traps,
             filters=self.filters,

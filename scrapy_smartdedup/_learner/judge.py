@@ -80,6 +80,10 @@ class Arrival(NamedTuple):
         return at.is_again if at.role == COMPOSED else self.has_unasked_links(at.place)
 
     @property
+    def is_step(self) -> bool:
+        return self.at.role in (STEP, DATED) and self.goes_on
+
+    @property
     def is_in_cycle(self) -> bool:
         """Return whether it leads on in any way by which pages without text have led to it."""
         return self.goes_on or self.has_unasked_links(*self.at.trail)
@@ -92,6 +96,19 @@ def _as_record(url: Url, like: Reading) -> bytes:
 
 def _as_list(urls: list[bytes]) -> bytes:
     return facts_of([b" ".join([b"list", *urls])])[0]
+
+
+def _judge_figures(arrival: Arrival, *, is_steady: bool, is_named: bool, is_view: bool) -> Judgement:
+    """Judge a page that has figures of its own. They are data unless it can be had endlessly."""
+    at, is_step = arrival.at, arrival.is_step
+    if is_steady and (arrival.has_real_figures if is_step else is_named):
+        return Judgement(Verdict.DATA)
+    trail = at.trail if is_step else (*at.trail, at.place)
+    has_turned = at.place in at.trail and at.place != at.trail[-1]
+    is_view = is_view or at.is_behind_view or has_turned or len(trail) > _MAX_TRAIL
+    if is_view or arrival.is_in_cycle:
+        return Judgement(Verdict.SLIGHT, is_view, trail[-_MAX_TRAIL:], has_figures=is_steady)
+    return Judgement(Verdict.DATA, trail=trail)
 
 
 class Judge:
@@ -151,7 +168,9 @@ class Judge:
         extra = self._beyond_frame(reading, at, arrival.is_titled)
         quoted = sorted(filter(is_sentence, extra), key=len, reverse=True)
         does_quote = sum(one.count(b" ") + 1 for one in quoted) >= TEXT
+        is_steady = self._has_steady_figures(reading.own_undated if arrival.is_step else reading.own)
         is_fresh = is_first(self._facts, b"own", *reading.own) and not is_twin
+        is_fresh &= is_steady or is_named or arrival.is_step  # or else only a stamp has changed
         has_known_list, is_new_list = self._find_known_list(reading, arrival)
         if is_twin and (does_quote or not arrival.has_unasked_links(*arrival.places)):
             return Judgement(Verdict.SLIGHT) if is_named and extra and not does_quote else _COPY
@@ -166,7 +185,10 @@ class Judge:
                 return Judgement(Verdict.SLIGHT, is_view=True) if is_named else _COPY
             # Known words under known names, linked from a page that paid, are a view of that page.
             is_view = is_refined or not (is_named or has_details or at.gap)
-            return self._judge_figures(reading, arrival, is_named=is_named, is_view=is_view)
+            beyond_first = (one for one in reading.own if crc32(one) not in self._first)
+            if not reading.unseen and all(map(is_sentence, beyond_first)):
+                return Judgement(Verdict.SLIGHT, is_view)
+            return _judge_figures(arrival, is_steady=is_steady, is_named=is_named, is_view=is_view)
         if is_new_list or (has_menu and has_known_list):
             return _COPY
         is_plain = not (is_twin or at.is_behind_view or arrival.is_in_cycle)
@@ -174,22 +196,6 @@ class Judge:
             return Judgement(Verdict.DATA)
         differs = (is_named and extra) or reading.has_new_labels()
         return Judgement(Verdict.SLIGHT if differs else Verdict.BLANK, at.is_behind_view, at.trail)
-
-    def _judge_figures(
-        self, reading: Reading, arrival: Arrival, *, is_named: bool, is_view: bool
-    ) -> Judgement:
-        """Judge a page that has figures of its own. They are data unless it can be had endlessly."""
-        at = arrival.at
-        is_step = at.role in (STEP, DATED) and arrival.goes_on
-        is_steady = self._has_steady_figures(reading.own_undated if is_step else reading.own)
-        if is_steady and (arrival.has_real_figures if is_step else is_named):
-            return Judgement(Verdict.DATA)
-        trail = at.trail if is_step else (*at.trail, at.place)
-        has_turned = at.place in at.trail and at.place != at.trail[-1]
-        is_view = is_view or at.is_behind_view or has_turned or len(trail) > _MAX_TRAIL
-        if is_view or arrival.is_in_cycle:
-            return Judgement(Verdict.SLIGHT, is_view, trail[-_MAX_TRAIL:], has_figures=is_steady)
-        return Judgement(Verdict.DATA, trail=trail)
 
     def _has_steady_figures(self, clauses: list[bytes]) -> bool:
         """Return whether they are new even without the tokens that a site can make without end."""

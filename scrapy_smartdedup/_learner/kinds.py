@@ -89,7 +89,7 @@ class Kinds:
         is_titled = bool(at.label) and not is_made_up and self._is_new_title(at, url)
         # Junk multiplies with each page, and would hide the few real links of its place.
         traits = {ON_PAYING: at.label * is_control, ON_UNPAID: -is_titled or min(at.gap, _GAPS)}
-        name = f"{at.place} {traits.get(standing)} {link.callback}"
+        name = f"{at.place} {traits.get(standing, is_made_up)} {link.callback}"
         kind = f"{standing}{at.role}{crc32(name.encode()):x}"
         return Case(kind, at, is_titled, is_control, is_made_up)
 

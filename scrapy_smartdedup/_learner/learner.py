@@ -153,6 +153,7 @@ class Learner:
         if self._random.randrange(page.candidates):
             return False
         site.passed_over.put(page.next_step, None)
+        site.drawing.add(link.parent.text if link.parent else "")
         page.next_step = site.idle.identity(link.url).text
         return True
 
@@ -243,6 +244,8 @@ class Learner:
         case = self._case(site, link)
         if url.text in site.passed_over:
             case = case._replace(position=case.position._replace(walk=()))
+        elif case.position.walk and link.parent.text in site.drawing:  # or the walk would fork
+            return Decision(PARK, "deferred"), DEFERRED
         is_taken = case.is_titled and any(
             one and one.position.label == case.position.label for _, one in site.in_flight.values()
         )
@@ -341,6 +344,7 @@ class Learner:
         """Plan the next turn of the second pass, for a site that has nothing else left."""
         site = self.sites[name]
         site.in_flight.clear()
+        site.drawing.clear()
         site.auditor.pause()
         sizes = {kind: size for kind, size in parked.items() if size > 0 and kind != WALL}
         if release := [kind for kind in sizes if self._is_due_whole(site, kind)]:

@@ -107,6 +107,7 @@ class Site:
         self.in_flight: dict[str, tuple[str, Case | None]] = {}  # spellings, by identity
         self.cleared: Bounded[str, Case] = Bounded(_MAX_CLEARED)  # links let through, until seen
         self.passed_over: Bounded[str, None] = Bounded(_MAX_PASSED_OVER)  # a walk took another
+        self.drawing: set[str] = set()  # pages whose walks may yet take another link
         self.claimants: Bounded[str, Link] = Bounded(_MAX_CLAIMANTS)  # duplicates, by identity
 
     @property
@@ -221,6 +222,8 @@ class Site:
             self._options.dry_run and kinds.is_put_off(case.kind)
         )
         kinds.count(case, verdict, link.parent, is_walked=is_walked)
+        if not link.parent:
+            seen.judgement = Judgement(verdict)  # a start page is a view of nothing
         if verdict.pays or not link.parent:
             self._pay(link, seen)
             return
@@ -229,7 +232,7 @@ class Site:
         kinds.note_origin(
             seen.spellings, case, link.parent, is_entry=not is_dated(link.parent.target)
         )
-        if is_walked and not self.auditor.is_running:
+        if is_walked and not (self.auditor.is_running or case.is_made_up):
             seen.walk = (*walk, crc32(case.kind.encode()))
 
     def _pay(self, link: Link, seen: Observation) -> None:
@@ -293,5 +296,6 @@ class Site:
 
     def callback_ended(self, link: Link, seen: Observation) -> None:
         """Note whether the spider picks its pages, as it does if a page of links yields no item."""
+        self.drawing -= seen.spellings
         if link.parent and not seen.has_items and seen.page and seen.page.anchors:
             self.ledger.note("picks", True)

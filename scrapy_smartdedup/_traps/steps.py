@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from .._bounded import Bounded
 from .._decision import DROP, Decision
-from .._learner.judge import Arrival, Judge, Verdict
+from .._learner.judge import Judge, Verdict
 from .._learner.ledger import Ledger
-from .._learner.links import DATED, STEP, Position
+from .._learner.reading import Reading
 from .._pages.page import Page
-from .._pages.text import without_stamps, wording
+from .._pages.text import has_digit, without_stamps, wording
 from .._urls.canonical import Url
-from .._urls.dates import DATE, days_between, numbers_of, undated
+from .._urls.dates import DATE, days_between, is_dated, numbers_of, undated
 from .._urls.masks import masked
 from .growth import growth_limit, is_loop
 
@@ -23,6 +23,7 @@ _SLIGHT_STEP = 1 / 32
 _COUNTER_RISE = 40  # visits by others between two of our own
 _PAGES = 2000  # whose place in a chain is remembered
 _SITES = 200
+_FOLDERS = 3  # a figure that stands in so many top folders belongs to the frame
 
 
 def calendar_limit(parent: Url, child: Url, limits: Mapping[str, int]) -> int | None:
@@ -56,22 +57,38 @@ class _Site:
         self._ledger = Ledger()
         self._judge = Judge(self._ledger.facts)
         self._last: set[bytes] = set()
+        self._last_echo: frozenset[bytes] = frozenset()
         self._rose_on: set[bool] = set()  # steps forward, and steps back
+        self._folders: Bounded[bytes, set[str]] = Bounded(_PAGES)  # in which a figure has stood
+
+    def _said(self, url: Url, reading: Reading) -> set[bytes]:
+        """Return the page's own clauses, but for dates and the figures that stand all over."""
+        said = set(without_stamps(b",".join(reading.own_undated)).split(b",")) - {b""}
+        for clause in list(filter(has_digit, said)):
+            folders = self._folders.put(wording(clause), self._folders.get(wording(clause), set()))
+            if len(folders) >= _FOLDERS:
+                said.remove(clause)
+            elif not is_dated(url.target):
+                folders.add(url.path.split("/")[1][:40])
+        return said
 
     def judge(self, url: Url, page: Page, rule: str, *, is_forward: bool) -> Verdict:
+        """Nothing brings a cut step back, so any change from the last step counts as data."""
         self._ledger.make_room()
-        texts = {place: without_stamps(text) for place, text in page.content.items()}
-        reading = self._judge.read(url, page, texts)
-        at = Position(DATED if rule == "calendar" else STEP)
-        verdict = self._judge.judge(page, reading, Arrival(at, has_real_figures=True)).verdict
-        if verdict == Verdict.NEW:
-            return verdict
-        earlier, self._last = self._last, set(reading.own_undated)
+        reading = self._judge.read(url, page, page.content)
+        said = self._said(url, reading)
+        earlier, changed = self._last, said - self._last - self._last_echo
+        self._last, self._last_echo = said, reading.echo
+        if reading.has_text or page.is_cut_short:
+            return Verdict.NEW
+        if reading.has_new_labels():
+            return Verdict.DATA
+        if not changed:
+            return Verdict.BLANK
         # Growth branches, so any number of visits may lie between two of its steps.
         most = _COUNTER_RISE if rule == "calendar" else math.inf
-        changed = self._last - earlier
-        if not (changed and all(_has_risen(one, earlier, most) for one in changed)):
-            return verdict
+        if not all(_has_risen(one, earlier, most) for one in changed):
+            return Verdict.DATA
         self._rose_on.add(is_forward)
         # What belongs to a date cannot rise in both directions.
         is_counter = rule == "growth" or len(self._rose_on) == 2

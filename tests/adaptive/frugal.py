@@ -17,8 +17,8 @@ class Frugal:
     def url(self, target="/"):
         return target
 
-    def crawl(self, start, **order):
-        is_depth_first = "DEPTH_PRIORITY" not in order
-        done = simulate(self._app, simulation.first_blocks, start=start, depth_first=is_depth_first)
+    def crawl(self, start, allowance=0, **order):
+        options = {"depth_first": "DEPTH_PRIORITY" not in order, "allowance": allowance}
+        done = simulate(self._app, simulation.first_blocks, start=start, **options)
         assert done.ended
         return done

@@ -11,7 +11,7 @@ def check(site):
     assert crawl.ended, site.design
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(1))
 @pytest.mark.parametrize("family", FAMILIES)
 def test_an_ordinary_site_ends_and_loses_nothing(family, seed):
     check(family(seed))

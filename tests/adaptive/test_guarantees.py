@@ -7,6 +7,7 @@ settings, and again with no allowance, where nothing is fetched by luck.
 import random
 import re
 from datetime import date, timedelta
+from zlib import crc32
 
 import pytest
 from support.simulation import ORIGIN, follow_everything, simulate, whole_pages
@@ -132,7 +133,7 @@ def test_3_but_an_item_that_only_repeats_its_page_is_judged_as_that_page(run):
     def app(visit):
         if visit.path == "/":
             return page("", [(f"/p/{n}", title(n)) for n in range(30)])
-        views = [(f"{visit.path}?view={hash((visit.target, k))}", "view") for k in range(2)]
+        views = [(f"{visit.path}?view={crc32(f"{visit.target}{k}".encode())}", "view") for k in range(2)]
         return page(f"<h2>{title(visit.number)}</h2>{prose(visit.number, 6)}", views)
 
     assert {f"/p/{n}" for n in range(30)} <= run(app, whole_pages).targets

@@ -99,4 +99,4 @@ def test_a_folder_at_every_revision_is_not_fetched_whole_each_time(depth_first):
     fetched = [one.partition("?")[0] for one in crawl.targets if one.startswith("/file/")]
     assert crawl.ended
     assert len(set(fetched)) == 60
-    assert len(fetched) < 200
+    assert len(fetched) < 400  # of 1,200

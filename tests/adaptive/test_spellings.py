@@ -24,11 +24,11 @@ def test_small_sites_end_and_lose_nothing(make, spell):
 
 @pytest.mark.parametrize("spell", FIXED)
 def test_items_that_differ_only_in_their_number(spell):
-    crawl = simulate_respelled(catalogue(LITTLE["own number"]), spell)
+    crawl = simulate_respelled(catalogue(LITTLE["own number"]), spell, allowance=1000)
     assert sum(target.startswith("/item/") for target in crawl.targets) == SIZE
 
 
-@pytest.mark.parametrize("spell", FIXED)
+@pytest.mark.parametrize("spell", [*FIXED, spellings.under_a_year, spellings.with_a_token])
 @pytest.mark.parametrize("kind", ["own number", "combination"])
 def test_a_chain_of_records(kind, spell):
     def app(visit):
@@ -36,7 +36,7 @@ def test_a_chain_of_records(kind, spell):
         link = f'<a href="/item/{n + 1}">next</a>' * (n < 100)
         return (LITTLE[kind](n) if n else page()).replace("</body>", link + "</body>")
 
-    assert len(simulate_respelled(ticking(app), spell).targets) == 101
+    assert len(simulate_respelled(ticking(app), spell, allowance=1000).targets) == 101
 
 
 @pytest.mark.parametrize("spell", [spellings.with_a_fixed_number, spellings.with_a_token])

@@ -22,6 +22,7 @@ def ledger_of(crawler):
 def store_entry(folder, topic, entry):
     store = FolderStore(folder, shape_of(Config()))
     store.journal.exchange(topic, 0, CHANGES + zlib.compress(entry))
+    store.commit()
     store.close()
 
 

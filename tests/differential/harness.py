@@ -52,7 +52,7 @@ def events_of(crawl):
 
 
 class CallRecorder:
-    """A spider middleware, next to the spider."""
+    """A spider middleware. It sees no output, so `DuplicateMiddleware` stays on beside it."""
 
     def process_spider_input(self, response, spider=None):
         callback = getattr(response.request.callback, "__name__", "parse")

@@ -24,6 +24,7 @@ from support.crawls import ADDON, BREADTH_FIRST, QUIET, named
 from support.sites import Reply, Visit, as_reply
 
 ORIGIN = "http://a.test"
+_SAVES_TIME = ("COOKIES_ENABLED", "METAREFRESH_ENABLED", "REFERER_ENABLED", "MEMUSAGE_ENABLED")
 
 
 def follow_everything(response):
@@ -93,7 +94,10 @@ class Simulated(Spider):
     def parse(self, response, **_):
         self.seen.pages.append(target_of(response.url))
         for output in self.outputs(response):
-            yield response.follow(output) if isinstance(output, str) else output
+            if isinstance(output, str):
+                is_rooted = output[:1] == "/" and output[1:2] != "/" and "/." not in output
+                output = Request(ORIGIN + output) if is_rooted else response.follow(output)
+            yield output
 
 
 def _crawl(folder, settings, arguments, report):
@@ -142,6 +146,7 @@ def simulate(
         "CONCURRENT_REQUESTS": width,
         "DOWNLOAD_HANDLERS": {"http": Handler, "https": None},
         "LOG_LEVEL": "INFO",
+        **dict.fromkeys(_SAVES_TIME, False),
         **named(settings),
     }
     starts = [start] if isinstance(start, str) else start

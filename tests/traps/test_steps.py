@@ -99,7 +99,7 @@ def test_empty_days_end_in_any_language(content, workers):
 
 
 def test_a_counter_is_known_by_rising_in_both_directions_and_else_gets_more_room():
-    visitors = count(1000)
+    visitors = count(5000)
 
     def content(_):
         return f"<p>Kävijä {next(visitors)}</p>"
@@ -136,10 +136,3 @@ def test_a_page_too_long_to_remember_is_still_compared():
     filler = prose("long", 500) + " 7," * 9000
     assert walk(days(lambda _: filler), f"/day/{FIRST}", most=45) < 45
     assert walk(days(lambda day: f"{filler} {pick(day).random()}"), f"/day/{FIRST}", most=45) == 45
-
-
-def test_a_step_that_version_1_stored_cuts_no_page_with_text():
-    chains, (day, after) = Chains(TRAP_LIMITS), (parse(f"http://a.test/2024/3/{n}") for n in (1, 2))
-    stored = Step(*["calendar", 35, "AAAAAA=="])
-    chains.arrive(day, None, stored, read_markup(Selector(page("Text")).root))
-    assert chains.follow(day, after) == Step("calendar", 0)

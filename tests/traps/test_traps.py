@@ -60,7 +60,7 @@ def calendar(spell, events=()):
 @pytest.mark.parametrize("spell", ["/cal/{}/{:02}", "/cal?year={}&month={}"])
 def test_an_endless_calendar_ends_but_a_gap_is_crossed(serve, crawl, mode, spell):
     site = serve(calendar(spell, events=[0, 25, -25]))
-    done = crawl(site.url(spell.format(2025, 1)), mode=mode)
+    done = crawl(site.url(spell.format(2025, 1)), mode=mode, allowance=0)
     assert sum(target.startswith("/event") for target in done.pages) == 3
     assert len(site.visits) <= 200
 
