@@ -1,12 +1,14 @@
 """`benchmarks/generated.py` crawls many more seeds, and counts the few that lose pages."""
 
+from itertools import count
+
 import pytest
 
-from adaptive.generated import FAMILIES, Blog, Calendar, Forum, Shop
+from adaptive.generated import FAMILIES, Blog, Calendar, Files, Forum, Shop
 
 
-def check(site):
-    crawl, lost = site.crawl()
+def check(site, **settings):
+    crawl, lost = site.crawl(**settings)
     assert lost == [], site.design
     assert crawl.ended, site.design
 
@@ -33,3 +35,17 @@ def test_an_ordinary_site_ends_and_loses_nothing(family, seed):
 )
 def test_designs_that_are_easily_misread(family, seed):
     check(family(seed))
+
+
+@pytest.mark.parametrize(
+    ("family", "design"),
+    [
+        (Calendar, {"spelling": "offset", "has_years": True}),
+        (Files, {"folder_names": "few", "file_names": "few"}),
+        (Blog, {"per_page": 1, "listing_shows": "whole", "has_tags": True}),
+    ],
+    ids=["months counted from today", "all names repeat", "a tag links a whole post first"],
+)
+def test_designs_that_need_the_allowance(family, design):
+    site = next(one for one in map(family, count()) if design.items() <= vars(one.design).items())
+    check(site, allowance=1000)

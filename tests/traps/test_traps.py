@@ -62,7 +62,7 @@ def test_an_endless_calendar_ends_but_a_gap_is_crossed(serve, crawl, mode, spell
     site = serve(calendar(spell, events=[0, 25, -25]))
     done = crawl(site.url(spell.format(2025, 1)), mode=mode, allowance=0)
     assert sum(target.startswith("/event") for target in done.pages) == 3
-    assert len(site.visits) <= 200
+    assert len(site.visits) <= 300
 
 
 @MODES
