@@ -94,7 +94,7 @@ class Mazes:
         ledger, url = self._ledger, link.url
         if not (link.parent and self.makes_up(link) and (label := position_of(link.place).label)):
             return
-        key, mark = fact(f"linked {url.path} {label}"), crc32(link.parent.text.encode()) % 255 + 1
+        key, mark = fact(f"linked {url.path} {label}"), crc32(link.parent.path.encode()) % 255 + 1
         first = ledger.facts.get(key)
         ledger.facts.put(key, mark)
         for folder in [folder for folder, _, place in self._marked(url) if place]:

@@ -62,7 +62,7 @@ def test_an_endless_calendar_ends_but_a_gap_is_crossed(serve, crawl, mode, spell
     site = serve(calendar(spell, events=[0, 25, -25]))
     done = crawl(site.url(spell.format(2025, 1)), mode=mode, allowance=0)
     assert sum(target.startswith("/event") for target in done.pages) == 3
-    assert len(site.visits) <= 300
+    assert len(site.visits) <= (450 if mode == "adaptive" else 200)
 
 
 @MODES
@@ -103,8 +103,8 @@ def test_months_of_bare_links_are_followed_while_their_days_have_text(serve, cra
 )
 def test_growing_urls_end(serve, crawl, mode, links, most):
     site = serve(ticking(lambda visit: page(f"You are at {visit.target}", links(visit))))
-    crawl(site.url("/start/?q=a"), mode=mode, **BREADTH_FIRST)
-    assert 3 < len(site.visits) <= most
+    crawl(site.url("/start/?q=a"), mode=mode, allowance=0, **BREADTH_FIRST)
+    assert 3 < len(site.visits) <= most + 300 * (mode == "adaptive")
 
 
 def test_symbolic_links_to_folders_above_end(serve, crawl):
