@@ -23,11 +23,11 @@ from support.crawls import STOCK, Crawls, command
 from support.shop import PER_PAGE, Shop
 from support.sites import Sites, prose
 
-from scrapy_smartdedup._rounds.ending import Ending
-from scrapy_smartdedup._rounds.history import Histories
-from scrapy_smartdedup._rounds.links import Source
-from scrapy_smartdedup._rounds.round import Answer, Round, Target
-from scrapy_smartdedup._rounds.rows import Mention
+from scrapy_smartdedup._pages.rows import Mention
+from scrapy_smartdedup._recrawl.ending import Ending
+from scrapy_smartdedup._recrawl.history import Histories
+from scrapy_smartdedup._recrawl.links import Source
+from scrapy_smartdedup._recrawl.round import Answer, Round, Target
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._stores.description import shape_of
 from scrapy_smartdedup._stores.sqlite.store import STATE_FILE, FolderStore

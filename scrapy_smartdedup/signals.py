@@ -8,3 +8,9 @@ alert_raised = object()
 
 page_changed = object()
 """A round found a page `new`, `changed` or `gone`. Arguments: `url`, `change`, `spider`."""
+
+item_changed = object()
+"""A round found an item `new`, `changed` or `gone`.
+
+Arguments: `item`, `change`, `fields`, `key`, `url`, `spider`.
+"""

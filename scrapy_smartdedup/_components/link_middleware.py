@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
 
-from .._crawl.note import EXPERIMENT, KEY, VERSION, note_in
+from .._crawl.note import EXPERIMENT, KEY, SECOND_FETCH, VERSION, note_in
 from .._crawl.wiring import crawl_of
 
 if TYPE_CHECKING:
@@ -38,7 +38,8 @@ class LinkMiddleware:
         if _is_experiment(response):
             return
         for output in result:
-            yield self._noted(output, response)
+            if _is_wanted(output, response):
+                yield self._noted(output, response)
         self._done(response)
 
     async def process_spider_output_async(
@@ -47,7 +48,8 @@ class LinkMiddleware:
         if _is_experiment(response):
             return
         async for output in result:
-            yield self._noted(output, response)
+            if _is_wanted(output, response):
+                yield self._noted(output, response)
         self._done(response)
 
     def _noted(self, output: Any, response: Response) -> Any:
@@ -67,6 +69,12 @@ class LinkMiddleware:
 
 def _is_experiment(response: Response) -> bool:
     return response.request is not None and note_in(response.request.meta).role == EXPERIMENT
+
+
+def _is_wanted(output: Any, response: Response) -> bool:
+    """A page's second fetch in a round is only for comparing its items."""
+    is_link = isinstance(output, Request) and response.request
+    return not (is_link and note_in(response.meta).role == SECOND_FETCH)
 
 
 def _is_retry_of(output: Request, response: Response) -> bool:

@@ -39,6 +39,7 @@ class Scheduler(BaseScheduler):
         self._decisions = crawl.decisions
         self._alerts = crawl.alerts
         self._resume = crawl.resume
+        self._whole_feeds = crawl.whole_feeds
         self.df = build_from_crawler(load_object(crawler.settings["DUPEFILTER_CLASS"]), crawler)
         # Only our own judgement can be made in one step with the queueing.
         self._is_atomic = type(self.df).request_seen is SmartDupeFilter.request_seen
@@ -63,8 +64,11 @@ class Scheduler(BaseScheduler):
             # After a failure, the links of the pages in hand may not have been stored.
             if not self._storage.failure:
                 self._dispatcher.settle()
+                self._dispatcher.flush()
             self._dispatcher.close()
         self._storage.stop_background()
+        if self._whole_feeds:
+            self._whole_feeds.export()
         with self._storage:
             if self._storage.store.is_durable and (held := self._queue.waiting(HELD)):
                 logger.info("%d requests are held in the store for a later run", held)

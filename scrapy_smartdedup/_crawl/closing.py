@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from scrapy import signals
+
 from .._errors import SettingError
+from .._recrawl.numbering import rounds_of
 from .._reporting.advice import command
 from .._reporting.outcome import Group, Outcome, ParkedSite, write_outcome
 from .._reporting.report import write_report
 from .._reporting.summary import summary_lines, under
-from .._rounds.numbering import rounds_of
 from .._settings.config import Config
 from .._stores.base import FAILED, HELD, QUEUED
 from .._stores.labels import Lane
@@ -23,6 +25,7 @@ from .parking import Parking
 from .publisher import Publisher
 from .queue import RequestQueue, url_of
 from .storage import Storage
+from .whole_feeds import WholeFeeds
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
@@ -39,6 +42,7 @@ class Closing:
         *,
         housekeeping: Housekeeping,
         publisher: Publisher | None,
+        whole_feeds: WholeFeeds | None,
         queue: RequestQueue,
         failures: Failures,
         parking: Parking,
@@ -59,14 +63,24 @@ class Closing:
         self._decisions = decisions
         self._alerts = alerts
         self._is_closed = False
+        self._whole_feeds = whole_feeds
+        self._reason: str | None = None
+        crawler.signals.connect(self._feeds_stored, signals.feed_exporter_closed)
         self._job = command("status", storage.store) if storage.store.is_durable else ""
 
     def begin(self) -> None:
         """If this is the last that is recorded, the run was killed or is still going."""
         self._record(Outcome(job=self._job))
 
+    def _feeds_stored(self) -> None:
+        if self._whole_feeds:
+            self._whole_feeds.stored()
+        if self._reason:
+            self.close(self._reason)
+
     def close(self, reason: str) -> None:
-        if self._is_closed:
+        self._reason = reason
+        if self._is_closed or (self._whole_feeds and self._whole_feeds.is_storing):
             return
         self._is_closed = True
         if self._publisher:

@@ -10,6 +10,7 @@ from .. import signals
 from .._bounded import Bounded
 from .._decision import DROP, DUPLICATE, KEEP, PARK, RELEASE, Decision
 from .._limits.top import TopList
+from .._recrawl.table import ItemChange
 from .._reporting.digest import Digest, any_page
 from .._reporting.log import LogWriter, entry_for
 from .._reporting.new_pages import NewPages
@@ -132,13 +133,7 @@ class DecisionStream:
                 self._record(request, decision, news)
             elif self.digest:
                 self.digest.duplicates += 1
-        if internals.has_receivers(self._crawler, signals.decision_made):
-            self._crawler.signals.send_catch_log(
-                signals.decision_made,
-                decision=decision,
-                request=request,
-                spider=self._crawler.spider,
-            )
+        self._send(signals.decision_made, decision=decision, request=request)
         if action == RELEASE and self._debug:
             logger.debug("Released %s (%s)", shown(request.url), rule)
 
@@ -174,6 +169,19 @@ class DecisionStream:
             logger.debug("Skipped %s (%s %s)", shown(url), rule, shown(decision.pattern or ""))
         if rule in TRAP_RULES and not self._alerts.is_recent("trap", site):
             self._alerts.alert("trap", site, f"{site} has a trap ({rule}) at {shown(url)[:300]}")
+
+    def page_changed(self, url: str, change: str) -> None:
+        self.count(f"recrawl/{change}")
+        self._send(signals.page_changed, url=url, change=change)
+
+    def item_changed(self, one: ItemChange) -> None:
+        self.count(f"recrawl/items/{one.change}")
+        names = {"key": one.key, "url": one.url, "fields": one.fields}
+        self._send(signals.item_changed, item=one.item, change=one.change, **names)
+
+    def _send(self, signal: object, **arguments: object) -> None:
+        if internals.has_receivers(self._crawler, signal):
+            self._crawler.signals.send_catch_log(signal, spider=self._crawler.spider, **arguments)
 
     def flush(self) -> None:
         if self._log and (error := self._log.flush()):

@@ -18,6 +18,7 @@ from .alerts import Alerts
 from .candidate import Candidate
 from .decisions import DecisionStream
 from .departure import GIVEN_UP, Departure, Hold
+from .items import KeptItems
 from .opening import concurrency
 from .parking import Parking
 from .queue import RequestQueue
@@ -62,6 +63,7 @@ class Dispatcher:
         flushes: Sequence[Callable[[], None]],
         revisits: bool,
         recrawl: Recrawl | None,
+        kept_items: KeptItems | None,
     ) -> None:
         """`flushes` write out what the requests have brought, before they leave the store."""
         self._crawler = crawler
@@ -77,6 +79,7 @@ class Dispatcher:
         self._flushes = flushes
         self._revisits = revisits
         self._recrawl = recrawl
+        self._kept_items = kept_items
         self.rotation = Rotation()
         self.in_hand: dict[Request, _Leaving] = {}
         self.keeps_requests = False  # what is in hand is left for the next run, done or not
@@ -160,6 +163,10 @@ class Dispatcher:
         if stop_reason:
             self._dormant[lane] = until, stop_reason
 
+    def flush(self) -> None:
+        for flush in self._flushes:
+            flush()
+
     def settle(self) -> None:
         """Let go of the requests that Scrapy is done with."""
         for lane in self._slots.freed_lanes():
@@ -167,13 +174,14 @@ class Dispatcher:
         if not (done := self.in_hand.keys() - internals.in_progress(self._crawler)):
             return
         store = self._storage.store
-        for flush in self._flushes:
-            flush()
+        self.flush()
         for request in done:
             entry, _, _, one = self.in_hand[request]
             cause = self._responses.failure_of(request)
             if self._recrawl:
                 self._recrawl.ended(request, has_failed=bool(cause) or self.keeps_requests)
+            elif self._kept_items:
+                self._kept_items.ended(request, one, entry.order)
             if cause and store.is_durable:
                 self._queue.move(entry, Lane(FAILED, one.url.host, cause))
             elif not self.keeps_requests:
@@ -279,6 +287,8 @@ class Dispatcher:
         entry, lane, request, one = self.in_hand[leaving.request] = leaving
         self._parking.announce_release(request, lane.flag)
         self._responses.began(request, one)
+        if self._recrawl:
+            self._recrawl.began(request, one)
         self._slots.hand(lane.slot or lane.host, request)
         return entry, request
 

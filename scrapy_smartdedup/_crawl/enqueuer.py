@@ -12,7 +12,7 @@ from .._stores.base import Entry, Store
 from .admission import Admission
 from .candidate import Candidate
 from .intake import Intake
-from .note import EXPERIMENT
+from .note import EXPERIMENT, OURS
 from .queue import RequestQueue
 from .recrawl import Recrawl
 
@@ -54,8 +54,12 @@ class Enqueuer:
         """Why the request is refused, if it is. It is marked as seen and queued in one step."""
         if request.dont_filter:
             self._intake.settle_redirect(request)
-        if self._recrawl:
-            self._recrawl.linked(request)
+        if (
+            self._recrawl
+            and not self._intake.is_denied(request)
+            and not self._recrawl.linked(request)
+        ):
+            return DUPLICATE
         refusal = self._intake.admit(request, self._admission, self._push)
         if not (refusal and refusal.rule == "pattern" and self._store.is_shared):
             return refusal
@@ -103,7 +107,7 @@ class Enqueuer:
 
     def _count_queued(self, entry: Entry, one: Candidate) -> None:
         self.count("enqueued", entry)
-        if one.note.role != EXPERIMENT:
+        if one.note.role not in OURS:
             self._queue.count_unstored(entry)
 
     def count(self, verb: str, entry: Entry) -> None:

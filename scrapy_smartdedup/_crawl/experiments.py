@@ -1,33 +1,21 @@
-"""The learner's own requests. They go as the spider's do, and never reach it."""
+"""The learner's own requests. They never reach the spider."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .._bounded import Bounded
 from .._learner.learner import Learner
 from . import note as notes
 from .candidate import Candidate
-from .requests import OF_ONE_TRY
+from .own_requests import anonymous, ignore, repeat_of
 
 if TYPE_CHECKING:
     from scrapy import Request
 
 _PAGES = 400  # whose requests are kept; the newer half always is
 _SITES = 4000
-_NOT_COPIED = frozenset(
-    # A browser's page that no callback closes would stay open.
-    {*OF_ONE_TRY, "is_start_request", "playwright_include_page", "playwright_page"}
-)
-
-
-def _ignore(*_: object, **__: object) -> None:
-    """The callback and the errback of an experiment."""
-
-
-def copied_meta(model: Request) -> dict[str, Any]:
-    return {key: value for key, value in model.meta.items() if key not in _NOT_COPIED}
 
 
 class RecentRequests:
@@ -49,28 +37,15 @@ class Experiments:
         self._learner = learner
         self._recent = recent
         self._count = count
-        self.send: Callable[[Request], object] = _ignore  # the scheduler in use says how
+        self.send: Callable[[Request], object] = ignore  # the scheduler in use says how
 
     def run(self, site: str) -> None:
-        for link in self._learner.experiments(site) if self._learner else ():
-            # Without a request to copy, it would go without the spider's proxy and cookies.
-            own, one = self._recent.by_url.get(link.url.text, (None, None))
+        for url, parent, is_made_up in self._learner.experiments(site) if self._learner else ():
+            # Without a request to copy, it would go without the spider's proxy.
+            own, one = self._recent.by_url.get(url.text, (None, None))
             if not (model := own or self._recent.by_site.get(site)):
                 continue
-            raw = one.raw if one and one.url == link.url else link.url.text
-            meta = copied_meta(model)
-            parent = link.parent and link.parent.text
-            note = notes.Note(parent=parent, url=raw, place=link.place, role=notes.EXPERIMENT)
-            meta |= {notes.KEY: tuple(note), "dont_cache": True, "dont_retry": True}
+            raw = one.raw if one and one.url == url else url.text
+            note = notes.Note(parent=parent.text, url=raw, role=notes.EXPERIMENT)
             self._count("experiments")
-            self.send(
-                model.replace(
-                    url=raw,
-                    callback=_ignore,
-                    errback=_ignore,
-                    cb_kwargs={},
-                    meta=meta,
-                    dont_filter=True,
-                    priority=model.priority + 1,
-                )
-            )
+            self.send((anonymous if is_made_up else repeat_of)(model, raw, note))

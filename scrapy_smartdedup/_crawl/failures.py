@@ -34,6 +34,7 @@ class Failures:
         self.causes: WeakKeyDictionary[Request, str] = WeakKeyDictionary()
         self.examples: dict[str, str] = {}  # a URL for each cause
         crawler.signals.connect(self._callback_failed, signals.spider_error)
+        crawler.signals.connect(self._pipeline_failed, signals.item_error)
 
     def add(self, request: Request, cause: str) -> None:
         if request not in self.causes:
@@ -44,6 +45,10 @@ class Failures:
     def answered(self, request: Request, status: int) -> None:
         if status not in _NOT_THERE and not is_handled(self._crawler, request, status):
             self.add(request, f"HTTP {status}")
+
+    def _pipeline_failed(self, failure: Failure, response: Any) -> None:
+        if (request := getattr(response, "request", None)) and failure.type:
+            self.add(request, f"{failure.type.__name__} in a pipeline")
 
     def _callback_failed(self, failure: Failure, response: Any) -> None:
         if (request := getattr(response, "request", None)) and failure.type:

@@ -65,21 +65,8 @@ class Feeds:
         self._exporter = self._crawler.get_extension(FeedExporter)
         if not self._exporter:
             return
-        for slot in feed_slots(self._exporter):
-            if weakness := _weakness(slot):
-                self._warn_of(slot, weakness)
         self._prepare_new_slots()
         self._crawler.signals.connect(self._item_scraped, signals.item_scraped)
-
-    def _warn_of(self, slot: FeedSlot, weakness: str) -> None:
-        is_replaced = self._is_resumed and slot.feed_options.get("overwrite")
-        logger.warning(
-            "The feed %s will not be whole if this job is killed and resumed, as %s.%s A local "
-            "JSON Lines or CSV file will be, as with `-o items.jsonl`",
-            _name(slot),
-            weakness,
-            " This run overwrites what earlier runs wrote to it." if is_replaced else "",
-        )
 
     def _item_scraped(self, item: Any) -> None:
         self._has_unflushed = True
@@ -89,7 +76,7 @@ class Feeds:
                 logger.warning(
                     "The feed %s keeps the columns of its header, which lacks %s. Set "
                     "FEED_EXPORT_FIELDS to choose the columns",
-                    _name(slot),
+                    name_of(slot),
                     sorted(extra),
                 )
         self._prepare_new_slots()
@@ -102,7 +89,7 @@ class Feeds:
             if slot in self._slots:
                 continue
             try:
-                if isinstance(slot.storage, FileFeedStorage) and not _weakness(slot):
+                if can_be_continued(slot):
                     slots[at] = self._continued(slot) if self._is_resumed else _begun(slot)
             except (OSError, csv.Error) as error:
                 self._failure = _cannot_write(slot, error)
@@ -119,7 +106,7 @@ class Feeds:
             slot, header = following, _repair(following)
         assert isinstance(slot.storage, FileFeedStorage)
         if slot.storage.write_mode == "wb" and _has_content(slot):
-            logger.info("The job is resumed, so %s is continued, not overwritten", _name(slot))
+            logger.info("The job is resumed, so %s is continued, not overwritten", name_of(slot))
         slot.storage.write_mode = "ab"
         if header:
             self._keep_header(slot, header)
@@ -131,30 +118,27 @@ class Feeds:
         if not fields:
             self._taken_columns[slot] = set(header)
         elif list(fields.values() if isinstance(fields, Mapping) else fields) != header:
-            logger.warning("The columns of %s have changed, so it gets a new header", _name(slot))
+            logger.warning("The columns of %s have changed, so it gets a new header", name_of(slot))
             return
         arguments = {**slot.feed_options["item_export_kwargs"], "include_headers_line": False}
         changes = {"fields": fields or header, "item_export_kwargs": arguments}
         slot.feed_options = {**slot.feed_options, **changes}
 
 
-def _weakness(slot: FeedSlot) -> str | None:
-    """Why this feed cannot be kept whole, if it cannot."""
-    kind = slot.exporters[slot.format]
-    if not isinstance(slot.storage, FileFeedStorage | StdoutFeedStorage):
-        return "it is stored only when the crawl closes"
-    if slot.feed_options.get("postprocessing"):
-        return "post-processing holds items back"
+def can_be_continued(slot: FeedSlot) -> bool:
+    """Return whether the feed is a local file of lines, to which a later run can add."""
+    options, kind = slot.feed_options, slot.exporters[slot.format]
+    if not isinstance(slot.storage, FileFeedStorage) or options.get("postprocessing"):
+        return False
     if not issubclass(kind, JsonLinesItemExporter | CsvItemExporter):
-        return f"a file in the format {slot.format} cannot be continued"
-    if not "a\n".encode(encoding := slot.feed_options["encoding"] or "utf-8").endswith(b"a\n"):
-        return f"a file in the encoding {encoding} cannot be continued"
-    if isinstance(exporter := _trial_exporter(slot), CsvItemExporter):
-        if not exporter.csv_writer.dialect.lineterminator.endswith("\n"):
-            return "its rows do not end in a line feed"
-        if isinstance(slot.storage, StdoutFeedStorage) and exporter.include_headers_line:
-            return "each run prints a header"
-    return None
+        return False
+    exporter = _trial_exporter(slot)
+    end = (
+        exporter.csv_writer.dialect.lineterminator
+        if isinstance(exporter, CsvItemExporter)
+        else "\n"
+    )
+    return f"a{end}".encode(options["encoding"] or "utf-8").endswith((b"a\n", b"a\r\n"))
 
 
 def _trial_exporter(slot: FeedSlot) -> BaseItemExporter:
@@ -210,10 +194,10 @@ def _has_content(slot: FeedSlot) -> bool:
     return (path := _path(slot)).is_file() and path.stat().st_size > 0
 
 
-def _name(slot: FeedSlot) -> str:
+def name_of(slot: FeedSlot) -> str:
     """The feed's URI, without a password."""
     return strip_url(slot.uri) if "://" in slot.uri else slot.uri
 
 
 def _cannot_write(slot: FeedSlot, error: Exception) -> StoreError:
-    return StoreError(f"The feed {_name(slot)} cannot be written: {error}")
+    return StoreError(f"The feed {name_of(slot)} cannot be written: {error}")

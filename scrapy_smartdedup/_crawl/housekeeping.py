@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import logging
-import os
-import socket
 import time
-import uuid
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -46,6 +43,7 @@ class Housekeeping:
         top: TopList,
         decisions: DecisionStream,
         alerts: Alerts,
+        worker: str,
         on_steering: Sequence[Callable[[], None]],
         has_scheduler: bool,
     ) -> None:
@@ -65,7 +63,7 @@ class Housekeeping:
         self._is_asking = False
         self._progress_every = crawler.settings.getfloat("LOGSTATS_INTERVAL")
         self._progress_at = time.monotonic() + self._progress_every
-        self.worker = f"{socket.gethostname()} {os.getpid()} {uuid.uuid4().hex[:4]}"
+        self.worker = worker
         self._on_steering = on_steering  # told when a list or a ban has changed
 
     def tick(self) -> None:

@@ -96,6 +96,7 @@ class Idling:
         dispatcher, frontier = self._dispatcher, self._store.frontier
         if dispatcher.has_work or dispatcher.in_hand or not frontier.is_idle():
             return True
+        dispatcher.flush()
         self._storage.save()
         self._parking.review()
         if dispatcher.has_work:

@@ -71,6 +71,9 @@ class Intake:
         """Whether `admit` would call it a duplicate, with no more to do."""
         return bool(self.recent.get(request.url)) and self._is_plain(request)
 
+    def is_denied(self, request: Request) -> bool:
+        return self._reader.is_denied(request.url)
+
     def admit(self, request: Request, policy: Admission, accept: Accept) -> Decision | None:
         """Why the request is refused, or None if `accept` has taken it."""
         is_plain = self._is_plain(request)
@@ -181,6 +184,7 @@ class Intake:
             note.refused_at,
             note.would,
             note.visit,
+            note.is_anonymous,
         )
         one.note = Note._make(fields)
 
@@ -190,7 +194,7 @@ class Intake:
         # A redirect is never a duplicate of what led to it.
         is_unmarked = one.dont_filter or one.returns
         if one.dont_filter:
-            if not (one.note.is_retry or one.note.role == notes.EXPERIMENT):
+            if not (one.note.is_retry or one.note.role in notes.OURS):
                 self._decisions.count("dont_filter")
         elif not is_unmarked and one.max_age is None and self._is_seen_elsewhere(request, one):
             return False

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import sys
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pydispatch import dispatcher
 from scrapy.extensions import feedexport
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot
-from scrapy.link import Link
-from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
+from scrapy.pipelines.media import MediaPipeline
+from scrapy.utils.defer import deferred_f_from_coro_f, deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import Deferred
 
 if TYPE_CHECKING:
@@ -84,18 +85,61 @@ def download(crawler: Crawler, request: Request) -> None:
         done.addErrback(lambda _: None)
 
 
-def set_callback(crawler: Crawler, request: Request, pattern: str) -> bool:
-    """Send the request to the callback or rule that leads a pattern, if the spider has it."""
-    spider: Any = crawler.spider
-    name = pattern[1:].partition("]")[0] if pattern.startswith("[") else "parse"
-    number = name.removeprefix("rule")
-    if number.isdecimal() and int(number) < len(getattr(spider, "_rules", ())):
-        made = spider._build_request(int(number), Link(request.url))
-        request.callback = made.callback
-        request.meta.update(made.meta)
-    elif name != "parse":
-        request.callback = getattr(spider, name, None)
-    return name == "parse" or request.callback is not None
+def watch_items(
+    crawler: Crawler,
+    passes: Callable[[Any, Any], bool],
+    processed: Callable[[Any, Any, BaseException | None], None],
+    file_failed: Callable[[Any], None],
+) -> None:
+    """Ask `passes` before an item enters the pipelines, and tell `processed` what they made of it.
+
+    No signal says which item a pipeline's output came from, or that one of its files is missing.
+    """
+    scraper: Any = crawler.engine and crawler.engine.scraper
+    is_async = hasattr(scraper, "start_itemproc_async")  # from Scrapy 2.14
+    start_name, process_name = (n + "_async" * is_async for n in ("start_itemproc", "process_item"))
+    start, process = getattr(scraper, start_name), getattr(scraper.itemproc, process_name)
+    awaitable: Callable[[Any], Any] = (lambda one: one) if is_async else maybe_deferred_to_future
+
+    async def start_if_wanted(item: Any, *, response: Any) -> None:
+        if passes(item, response):
+            await awaitable(start(item, response=response))
+
+    async def process_and_tell(item: Any, *spider: Any) -> Any:
+        try:
+            output = await awaitable(process(item, *spider))
+        except Exception as error:
+            processed(item, None, error)
+            raise
+        processed(item, output, None)
+        return output
+
+    def complete_and_tell(complete: Any, results: Any, item: Any, info: Any) -> Any:
+        if not all(is_ok for is_ok, _ in results):
+            file_failed(item)
+        return complete(results, item, info)
+
+    adapt: Any = (lambda one: one) if is_async else deferred_f_from_coro_f
+    setattr(scraper, start_name, adapt(start_if_wanted))
+    setattr(scraper.itemproc, process_name, adapt(process_and_tell))
+    for pipeline in scraper.itemproc.middlewares:
+        if isinstance(pipeline, MediaPipeline):
+            pipeline.item_completed = partial(complete_and_tell, pipeline.item_completed)  # type: ignore[method-assign]
+
+
+def export_items(
+    exporter: FeedExporter, slots: list[FeedSlot], items: Iterable[Any], *, keeps_on_error: bool
+) -> None:
+    """Write items to these feeds alone, which are not among the exporter's, and add them to those."""
+    others, exporter.slots = exporter.slots, slots
+    try:
+        for item in items:
+            exporter.item_scraped(item, slots[0].spider)
+    except Exception:
+        exporter.slots = exporter.slots * keeps_on_error
+        raise
+    finally:
+        exporter.slots = others + exporter.slots
 
 
 def wake(crawler: Crawler) -> None:

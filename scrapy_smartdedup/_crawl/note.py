@@ -14,7 +14,9 @@ EXPERIMENT = "experiment"  # ours, and never shown to the spider
 REPLACEMENT = "replacement"  # a guarantee covers it, and an equal request is parked
 REFETCH = "refetch"  # its first answer was a wall
 KNOWN = "known"  # an earlier round fetched it
-UNDELIVERED = "undelivered"  # a round's own, and there is no callback that it could go to
+UNDELIVERED = "undelivered"  # a round's own, and never shown to the spider
+SECOND_FETCH = "second fetch"  # a round's own, whose callback's output is only compared
+OURS = (EXPERIMENT, UNDELIVERED, SECOND_FETCH)  # they wait in memory, and never count as failed
 
 
 class Note(NamedTuple):
@@ -37,9 +39,8 @@ class Note(NamedTuple):
     refusals: int = 0  # answers that paused the site
     refused_at: float | None = None
     would: Sequence[Any] | None = None  # in a dry run, the decision that was not carried out
-    visit: Sequence[Any] | None = (
-        None  # in a round, why it is fetched, and the page that it stands for
-    )
+    visit: Sequence[Any] | None = None  # in a round, why it is fetched, and for which page
+    is_anonymous: bool = False  # it carries no cookie and no credential
 
 
 _EMPTY = Note()

@@ -11,7 +11,9 @@ from .._pages.page import MAX_BYTES, Page, read_binary, read_markup, read_text
 _SAY_NOTHING = (304, 408, 429)  # about the page, nor does a 5xx
 
 
-def read_page(response: Response, count: Callable[[str], object]) -> Page | None:
+def read_page(
+    response: Response, count: Callable[[str], object], *, is_exact: bool = False
+) -> Page | None:
     """None if the response is no evidence."""
     if response.status >= 500 or response.status in _SAY_NOTHING:
         return None
@@ -24,10 +26,10 @@ def read_page(response: Response, count: Callable[[str], object]) -> Page | None
         return None
     page: Page | None
     if isinstance(response, HtmlResponse | XmlResponse) and response.selector.type != "json":
-        if (page := read_markup(response.selector.root)) is None:
+        if (page := read_markup(response.selector.root, is_exact=is_exact)) is None:
             count("unread/too_deep")
     else:
-        page = read_text(response.text)
+        page = read_text(response.text, is_exact=is_exact)
     if page and page.is_cut_short:
         count("unread/cut_short")
     return page

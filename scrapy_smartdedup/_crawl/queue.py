@@ -15,7 +15,7 @@ from .._stores.labels import Label, Lane, Orders
 from .._stores.memory import MemoryFrontier, MemorySeen
 from .alerts import Alerts
 from .candidate import Candidate
-from .note import EXPERIMENT, REFETCH
+from .note import OURS, REFETCH
 from .serializer import RequestSerializer
 from .storage import Storage
 
@@ -98,7 +98,7 @@ class RequestQueue:
             return Entry(name, order, "", request)
         parent, is_walled = one.parent and one.parent.text, int(one.note.role == REFETCH)
         label = Label(one.raw, parent, one.callback, slot, is_walled, one.note.place)
-        data = None if one.note.role == EXPERIMENT else self._dump(request)
+        data = None if one.note.role in OURS else self._dump(request)
         return Entry(name, order, str(label), data or request)
 
     def _gained(self, lane: str) -> None:

@@ -1,44 +1,55 @@
-"""A round's share of each request and response: note links, skip known pages, tell changes."""
+"""A round's share of each request, response and item: note links, skip known pages, tell changes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
-from weakref import WeakSet, WeakValueDictionary
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from .._decision import DROP, DUPLICATE, Decision
 from .._learner.learner import Observation
 from .._pages.page import Page
-from .._rounds.content import keeps_name
-from .._rounds.links import Source
-from .._rounds.round import (
+from .._pages.rows import Mentions
+from .._recrawl import answers, content
+from .._recrawl.fields import Fields
+from .._recrawl.history import Histories
+from .._recrawl.items import Fate, Offer, Origin, PageItems
+from .._recrawl.links import Source
+from .._recrawl.numbering import Numbering
+from .._recrawl.records import CHANGED, NEW, NOT_GET, START
+from .._recrawl.round import Round
+from .._recrawl.table import ItemChange, ItemTable, row_key
+from .._recrawl.targets import (
     AGAIN,
     ALWAYS,
     CHECK,
+    CONTROL,
     DONE,
-    DUE,
-    MUST_PASS,
+    OVERDUE,
     PROBE,
     SAMPLE,
     TRAP,
+    TWICE,
     UNKNOWN,
-    Round,
+    Answer,
     Target,
     Visit,
 )
-from .._rounds.rows import Mentions
+from .._settings.config import Config
 from .._stores.base import UNCHANGED, Entry
 from .._stores.labels import DUE_NOW, ROUND_SAMPLE, Lane
 from .._urls.canonical import Url
+from .._urls.keys import number_of
 from . import note as notes
 from .candidate import Candidate
 from .decisions import DecisionStream
+from .items import request_of
 from .queue import RequestQueue
 from .recrawl_reading import RecrawlReader, carried_by, mentions_in
 from .requests import CHANGE, OF_ONE_TRY, RequestReader
-from .responses import Responses, withhold
+from .responses import Responses, is_in, withhold
 from .storage import Storage
 
 if TYPE_CHECKING:
@@ -47,8 +58,9 @@ if TYPE_CHECKING:
 
 OWED_LANE = "owed"  # copies of requests that are wanted after all, for when the crawl is idle
 _NOT_FETCHED = Decision(DROP, "unchanged")
-_GIVEN_BY_LANE = {ROUND_SAMPLE: SAMPLE, DUE_NOW: DUE}
+_GIVEN_BY_LANE = {ROUND_SAMPLE: SAMPLE, DUE_NOW: OVERDUE}
 _CONDITIONS = (b"If-None-Match", b"If-Modified-Since")
+_SECOND_FETCHES = 6  # pages of a site in a round, of those with items and of those without
 
 
 @dataclass(eq=False)
@@ -57,11 +69,13 @@ class _Page:
 
     visit: Visit
     response: Response
-    content: Page | None
+    one: Candidate
     observation: Observation | None
-    callback: str
     parse: Callable[[str], Url]
     this_round: Round
+    items: PageItems | None = None
+    builds_items: bool = False
+    has_lost_item: bool = False
 
     @cached_property
     def mentions(self) -> Mentions:
@@ -69,66 +83,104 @@ class _Page:
 
     @cached_property
     def source(self) -> Source:
-        return self.this_round.source(self.visit.target, self.visit.answer.url)
+        return self.this_round.source(self.visit)
 
 
 class Recrawl:
     def __init__(
         self,
-        this_round: Round,
+        config: Config,
+        histories: Histories,
+        numbering: Numbering,
+        table: ItemTable,
         *,
+        is_fed: bool,
         parse: Callable[[str], Url],
         reader: RequestReader,
         round_reader: RecrawlReader,
-        max_age: Callable[[str], float | None],
         queue: RequestQueue,
         responses: Responses,
         decisions: DecisionStream,
         storage: Storage,
-        on_change: Callable[[str, str], object],
-        is_conditional: bool,
+        on_new_round: Sequence[Callable[[int], object]],
     ) -> None:
-        self._round = this_round
+        """`is_fed`: the spider waits for start URLs, as a `RedisSpider` does."""
+        self._config = config
+        self._numbering = numbering
+        self._table = table
         self._parse = parse
         self._reader = reader
         self._round_reader = round_reader
-        self._max_age = max_age
         self._queue = queue
         self._responses = responses
         self._decisions = decisions
         self._storage = storage
-        self._on_change = on_change
-        self._is_conditional = is_conditional
-        self._in_flight: WeakValueDictionary[int, Request] = WeakValueDictionary()
+        self._on_new_round = on_new_round
+        numbering.join(
+            gap=config.round_gap * (storage.store.is_shared and not is_fed),
+            is_full=config.full_round,
+        )
+        self.is_late = not numbering.is_open
+        self.is_fed = is_fed
+        self._begin(histories)
+
+    def _begin(self, histories: Histories) -> None:
+        is_full = bool(self._numbering.current.get("is_full"))
+        self.round = Round(histories, self._numbering.number, is_full=is_full)
+        self.cleared = 0  # the spider's requests, so that the end of the round can tell of work
+        self._in_flight: dict[Request, Target] = {}
+        self._keys_in_flight = Counter[int]()
         self._pages: dict[Request, _Page] = {}
         self._by_url: dict[str, list[_Page]] = {}  # an API's pages may differ only in a POST's body
-        self._walled: WeakSet[Request] = WeakSet()
-        self.cleared = 0  # requests, so that the end of the round can tell that there was work
+        self._firsts: dict[int, _Page] = {}  # pages that are being fetched a second time
+        self._seconds = Counter[object]()
+        self._loose: list[PageItems] = []
+        self._round_reader.forget()
+        for listener in self._on_new_round:
+            listener(self.round.number)
 
-    def linked(self, request: Request) -> None:
-        """For every request that is scheduled, duplicates too: any of them may have a new row."""
+    def is_open(self) -> bool:
+        """Return whether this worker may write into the round, and follow others into the next."""
+        self._numbering.look_if_due()
+        if self._numbering.number != self.round.number:
+            self._begin(self.round.histories)
+        return self._numbering.is_open
+
+    def linked(self, request: Request) -> bool:
+        """Note a request that is scheduled, as even a duplicate may have a new row.
+
+        Return False if the round has ended, and wants no more requests.
+        """
         request.meta.pop(CHANGE, None)
+        one = self._reader.read(request)
+        if not one.url.host or one.note.role == notes.EXPERIMENT:
+            return True
         with self._storage:
-            self._linked(request, self._reader.read(request))
+            if not self.is_open():
+                if one.parent or one.note.visit or self.is_late:
+                    return False
+                self.is_fed = True
+                self._numbering.join()
+                self._begin(self.round.histories)
+            self._linked(request, one)
+        return True
 
     def _linked(self, request: Request, one: Candidate) -> None:
-        if not one.url.host or one.note.role == notes.EXPERIMENT:
-            return
         if one.note.visit:
             if len(request.meta.get("redirect_urls", ())) > one.note.hops:
                 self._redirected(request, one)
         elif not one.parent:
-            self._round.started(self._round_reader.target(request, one))
+            self.round.started(self._round_reader.target(request, one))
         elif pages := self._by_url.get(one.parent.text):
             page = next((page for page in pages[:-1] if page.mentions.of(one.url)), pages[-1])
             target, mentions = self._round_reader.target(request, one), page.mentions.of(one.url)
-            follows_change = bool(page.visit.change) and one.callback != page.callback
-            is_owed = self._round.linked(
+            page.builds_items |= target.is_exempt
+            is_owed = self.round.linked(
                 target,
                 page.source,
                 mentions,
                 carried_by(request) if one.item_part else None,
-                follows_change=follows_change,
+                follows_change=bool(page.visit.change) and one.callback != page.one.callback,
             )
             if is_owed and not target.is_exempt:  # an equal request may have been set aside
                 self._queue_copy(request.copy(), one, is_for_later=True)
@@ -140,64 +192,73 @@ class Recrawl:
 
     def _redirected(self, request: Request, one: Candidate) -> None:
         reason, origin = _visit_in(one)
+        if reason == TWICE:
+            return
         end = self._round_reader.target(request, one)
         is_permanent = request.meta.get("redirect_reasons", [0])[-1] in (301, 308)
-        is_lasting = is_permanent or keeps_name(self._parse(origin.url), one.url)
+        is_lasting = is_permanent or content.keeps_name(self._parse(origin.url), one.url)
         _make_unconditional(request, reason)
-        if visit := self._round.redirected(origin, end, reason, is_lasting=is_lasting):
+        if visit := self.round.redirected(origin, end, reason, is_lasting=is_lasting):
             self._commit(visit, request.replace(url=origin.url))
-            if self._round.reason(end, None) == UNKNOWN:  # the site's error page is no new page
+            if self.round.reason(end, None) == UNKNOWN:  # the site's error page is no new page
                 notes.amend(request.meta, role=notes.UNDELIVERED, visit=[PROBE, *origin])
-        elif origin.key != end.key and self._round.is_owed(end):
+        elif origin.key != end.key and self.round.is_owed(end):
             self._queue_copy(request.copy(), one, is_for_later=True)  # as for any other link
 
     def clears(self, entry: Entry, request: Request, flag: str) -> bool:
-        """Whether a request that leaves the queue goes on. If not, it is set aside or finished."""
+        """Return whether a request that leaves the queue goes on, or else set it aside or finish it."""
         one = self._reader.read(request)
-        if (
-            not one.url.host
-            or one.note.role == notes.EXPERIMENT
-            or (one.note.is_retry and one.note.visit)
-        ):
+        if not one.url.host or one.note.role == notes.EXPERIMENT:
+            return True
+        if not self.is_open():
+            self._queue.finish(entry)
+            return False
+        if one.note.is_retry and one.note.visit:
             return True
         given, target = _GIVEN_BY_LANE.get(flag, ""), self._round_reader.target(request, one)
-        if one.note.visit:  # a redirect, or a request of the round's own
+        if one.note.visit:  # a redirect, a request of the round's own, or one that had to wait
             given, first = _visit_in(one)
             given = given if given != UNKNOWN else ""
-            target = target._replace(is_exempt=given == ALWAYS) if one.redirects else first
+            is_moved = one.redirects and given not in (PROBE, TWICE)
+            target = (
+                target._replace(flags=first.flags, is_exempt=first.is_exempt) if is_moved else first
+            )
         elif one.note.role == notes.REFETCH:
             given = AGAIN
-        reason = self._round.reason(target, self._max_age(one.raw), given)
-        is_under_way = not one.redirects and self._in_flight.get(target.key, request) is not request
+        reason = self.round.reason(target, self._config.max_age(one.raw), given)
+        is_under_way = self._keys_in_flight[target.key] and not (one.note.visit or target.is_exempt)
         if reason is None:
             self._decisions.announce(request, _NOT_FETCHED._replace(pattern=target.shape))
-            site, shape = self._round.group_of(target)
+            site, shape = self.round.group_of(target)
             self._queue.move(entry, Lane(UNCHANGED, site, str(shape)))
-        elif reason in (DONE, TRAP) or (is_under_way and not target.is_exempt):
+        elif reason in (DONE, TRAP) or is_under_way:
             if not flag:
                 self._decisions.announce(request, _NOT_FETCHED if reason == TRAP else DUPLICATE)
             self._queue.finish(entry)
         else:
-            self._prepare(request, one, target, reason)
+            role = one.note.role or (notes.KNOWN if reason != UNKNOWN else "")
+            notes.amend(request.meta, role=role, visit=[reason, *target])
+            for name, value in zip(_CONDITIONS, self.round.validators(target, reason), strict=True):
+                if value:
+                    request.headers.setdefault(name, value.encode("latin-1"))
             return True
         return False
 
-    def _prepare(self, request: Request, one: Candidate, target: Target, reason: str) -> None:
-        self.cleared += 1
-        if not target.is_exempt:
-            self._in_flight[target.key] = request
-        role = one.note.role or (notes.KNOWN if reason != UNKNOWN else "")
-        notes.amend(request.meta, role=role, visit=[reason, *target])
-        for name, value in zip(_CONDITIONS, self._round.validators(target, reason), strict=True):
-            if value and self._is_conditional:
-                request.headers.setdefault(name, value.encode("latin-1"))
+    def began(self, request: Request, one: Candidate) -> None:
+        """Note that a request has been handed to the engine."""
+        if one.note.visit:
+            reason, target = _visit_in(one)
+            self._in_flight[request] = target
+            self._keys_in_flight[target.key] += 1
+            self.cleared += reason != TWICE and one.note.role != notes.UNDELIVERED
 
     def received(self, response: Response, request: Request) -> None:
-        """After the learner has seen it."""
+        """Read a response, after the learner has."""
         one, page, seen = self._responses.reading_of(request)
         if one and one.note.visit:
             with self._storage:
-                self._received(response, request, one, page, seen)
+                if self.is_open() and request in self._in_flight:
+                    self._received(response, request, one, page, seen)
 
     def _received(
         self,
@@ -209,66 +270,213 @@ class Recrawl:
     ) -> None:
         reason, target = _visit_in(one)
         _make_unconditional(request, reason)  # as it may be the model for another request
-        is_undelivered = one.note.role == notes.UNDELIVERED
-        is_walled = bool(seen and one.url.text in seen.walled)
         for url in seen.walled if seen else ():  # the first few passed for pages
-            self._round.doubt(self._round_reader.target_at(self._parse(url)))
-        if is_walled:
-            self._walled.add(request)
-        answer = self._round_reader.answer(response, one, page)
-        visit = None if is_walled else self._round.visit(target, reason, answer)
-        is_in_vain = is_walled and reason not in MUST_PASS and answer.status < 300
-        if is_undelivered or is_in_vain or (visit and not visit.passes):
+            self.round.doubt(self._round_reader.target_at(self._parse(url)))
+        answer = self._round_reader.answer(response, request, one.url, page)
+        if reason in (PROBE, CONTROL) or (one.note.is_anonymous and answer.location):
+            return self._read_own_answer(request, target, reason, answer)
+        origin = None
+        if one.redirects:
+            site, key, *_ = self._round_reader.target_at(self._parse(one.redirects[0]))
+            origin = target._replace(site=site, key=key, url=one.redirects[0])
+        visit = self.round.visit(target, reason, answer, origin)
+        visit.is_undelivered = one.note.role == notes.UNDELIVERED
+        if seen and one.url.text in seen.walled:
+            visit.is_outage, visit.is_doubtful, visit.change = True, False, None
+        if answer.status == 304:
+            self._decisions.count("recrawl/not_modified")
             withhold(response, request)
-        if not visit:
-            return
-        visit.is_undelivered = is_undelivered
+        elif reason == TWICE:
+            if not (first := self._firsts.get(target.key)) or not first.items:
+                withhold(response, request)
+            visit.change = first.visit.change if first else None
+        elif visit.is_page and not (visit.change or visit.is_undelivered):
+            self._decisions.count("recrawl/unchanged")
         if visit.change:
             request.meta[CHANGE] = visit.change
-        elif answer.status == 304:
-            self._decisions.count("recrawl/not_modified")
-        elif not visit.is_missing:
-            self._decisions.count("recrawl/unchanged")
-        running = _Page(visit, response, page, seen, one.callback, self._parse, self._round)
-        self._pages[request] = running
+        running = self._pages[request] = _Page(visit, response, one, seen, self._parse, self.round)
         self._by_url.setdefault(one.url.text, []).append(running)
 
+    def _read_own_answer(
+        self, request: Request, target: Target, reason: str, answer: Answer
+    ) -> None:
+        history = self.round.histories[target.site]
+        if reason == PROBE:
+            answers.note_probe(history, target, answer)
+        elif reason == CONTROL:
+            record, own = history.get(target.key), answers.own_of(history, target, answer)
+            is_itself = answer.status == 200 and not own.has_lost(record.signature)
+            history.count(f"this round open {record.shape}", is_itself)
+        else:
+            end = self._round_reader.target_at(self._parse(answer.location))
+            is_lasting = answer.status in (301, 308) or content.keeps_name(
+                answer.url, self._parse(end.url)
+            )
+            if visit := self.round.redirected(target, end, reason, is_lasting=is_lasting):
+                self._commit(visit, request)
+
+    def offer(self, item: Any, response: Any) -> Offer | None:
+        """Return what follows an item through the pipelines, or None if it is not to enter them."""
+        request, offer = request_of(response), Offer({})
+        page = self._pages.get(request) if request else None
+        with self._storage:
+            if not self.is_open():
+                return None
+            if page and page.visit.answer.status < 300:
+                if not page.visit.is_page:
+                    return None
+                page.has_lost_item = True
+                items = page.items = page.items or self._items_of(page)
+                page.has_lost_item = False
+            else:
+                items = self._loose_items(item, request.url if request else "")
+            offer = items.read(item)
+            if page and page.visit.reason == TWICE:
+                return None
+            items.compare(offer)
+        if offer.fate == Fate.UNCHANGED:
+            self._decisions.count("recrawl/items/unchanged")
+        return None if offer.fate == Fate.UNCHANGED else offer
+
+    def _fields(self, site: str) -> Fields:
+        return Fields(self.round.histories[site], self.round.number, self._config.ignore_fields)
+
+    def _page_items(self, site: str, origin: Origin) -> PageItems:
+        number, keys = self.round.number, self._config.item_key
+        return PageItems(self._table, number, self._fields(site), keys, origin)
+
+    def _items_of(self, page: _Page) -> PageItems:
+        visit, one, source = page.visit, page.one, 0
+        if visit.target.is_exempt:  # it may be asked for many times, to finish many items
+            carried = carried_by(page.response.request) if page.response.request else 0
+            source = number_of(f"{one.callback} {one.note.parent} {carried}")
+        row, is_in_body = self.round.row_of(visit), partial(is_in, page.response)
+        origin = Origin(page.response.url, visit.target.key, row, source, visit.change, is_in_body)
+        return self._page_items(visit.target.site, origin)
+
+    def _loose_items(self, item: Any, url: str) -> PageItems:
+        """An item from `start()`, an errback or an error page lasts while each round yields it."""
+        items = self._page_items("", Origin(url, 0, 0))
+        items.origin = items.origin._replace(row=row_key(url, items.digest_of(item)))
+        self._loose.append(items)
+        return items
+
+    def flush(self) -> None:
+        """Store the items that have no page, once the feeds are flushed."""
+        for items in [one for one in self._loose if not one.is_waiting]:
+            self._tell_items(items.commit())
+            self._loose.remove(items)
+
     def ended(self, request: Request, *, has_failed: bool) -> None:
-        """The callback's output has been handled. If it failed, the change is still to be told."""
-        if not (noted := notes.note_in(request.meta).visit):
+        """Enter a page whose output has been handled. If that failed, the page is still due."""
+        if not (self.is_open() and (target := self._in_flight.get(request))):
             return
-        target, page = Target(*noted[1:]), self._pages.get(request)
-        if self._in_flight.get(target.key) is request:
-            del self._in_flight[target.key]
-        if has_failed or request in self._walled:
-            parent = self._reader.read(request).parent
-            self._round.failed(target, parent and self._round_reader.target_at(parent))
-            if page and page.visit.change:
-                self._round.doubt(target)
+        page, one = self._pages.get(request), self._reader.read(request)
+        if page and page.visit.reason == TWICE:
+            self._compare_fetches(page, request)
         elif page:
-            if page.observation and page.observation.verdict != "revisit":
-                page.visit.is_dry = page.observation.verdict == "dry"
-            self._commit(page.visit, request)
-            if not page.visit.is_missing:
-                self._round_reader.keep(target, page.visit.answer.url, page.content)
+            self._enter(page, request, has_failed=has_failed)
+        elif has_failed and _visit_in(one)[0] != TWICE:
+            self._failed(target, one)
+        del self._in_flight[request]
+        self._keys_in_flight -= Counter([target.key])
         if page:
             del self._pages[request]
-            self._by_url[url := page.visit.answer.url.text].remove(page)
+            self._by_url[url := page.one.url.text].remove(page)
             if not self._by_url[url]:
                 del self._by_url[url]
 
-    def _commit(self, visit: Visit, request: Request) -> None:
-        if self._round.commit(visit) and visit.change:
-            self._on_change(visit.target.url, visit.change)
-        if visit.is_doubtful:
-            meta = {key: value for key, value in request.meta.items() if key not in OF_ONE_TRY}
-            again = request.replace(meta=meta, errback=None, dont_filter=False)
-            parent = notes.note_in(meta).parent
-            note = notes.Note(parent=parent, url=again.url, visit=[CHECK, *visit.target])
-            again.meta[notes.KEY] = tuple(note)
-            again.priority += 1
-            # A 304 is confirmed at once. A missing page gets time, as it may be an outage.
-            self._queue_copy(again, self._reader.read(again), is_for_later=visit.is_missing)
+    def _failed(self, target: Target, one: Candidate) -> None:
+        self.round.failed(target, one.parent and self._round_reader.target_at(one.parent))
+
+    def _enter(self, page: _Page, request: Request, *, has_failed: bool) -> None:
+        visit, seen = page.visit, page.observation
+        has_callback = visit.is_page and not visit.is_undelivered
+        is_cut_short = has_callback and not (has_failed or self._responses.is_done(request))
+        is_whole = not (has_failed or is_cut_short or page.has_lost_item)
+        if has_callback and not page.items and self.round.has_items(visit):
+            page.items = self._items_of(page)
+        if items := page.items:
+            had_items = items.had_items
+            self._tell_items(items.commit())
+            visit.has_items, is_whole = bool(items.offers), is_whole and items.is_complete
+            if had_items and visit.change != NEW:
+                visit.change = CHANGED if items.has_changed else None
+        if self.round.number > 1 and visit.is_page:
+            urls = map(self._parse, page.mentions.names())
+            self.round.shown(
+                self._round_reader.target_at(url) for url in urls if url.netloc == visit.target.site
+            )
+        if not is_whole or (visit.is_outage and not visit.is_undelivered):
+            self._failed(visit.origin or visit.target, page.one)
+            if is_cut_short and visit.reason != CHECK:  # as by `CloseSpider`
+                self._ask_again(request, visit.target, CHECK)
+            return
+        if seen and seen.verdict != "revisit":
+            visit.is_dry = seen.verdict == "dry"
+        if self._commit(visit, request, builds_items=page.builds_items) and has_callback:
+            self._round_reader.keep(self.round, visit.target, visit.answer)
+            if self._wants_second_fetch(page):
+                self._fetch_twice(page, request)
+
+    def _commit(self, visit: Visit, request: Request, *, builds_items: bool = False) -> bool:
+        is_entered = self.round.commit(visit, builds_items=builds_items)
+        if is_entered and visit.change:
+            self._decisions.page_changed(visit.target.url, visit.change)
+        if visit.is_doubtful:  # it gets time, as this may be an outage
+            self._ask_again(request, visit.origin or visit.target, CHECK)
+        return is_entered
+
+    def _tell_items(self, changes: list[ItemChange]) -> None:
+        for change in changes:
+            self._decisions.item_changed(change)
+
+    def _ask_again(self, request: Request, target: Target, reason: str) -> None:
+        meta = {key: value for key, value in request.meta.items() if key not in OF_ONE_TRY}
+        url = target.url
+        # It may be redirected to a URL that this round has seen.
+        again = request.replace(url=url, meta=meta, errback=None, dont_filter=True)
+        role = notes.SECOND_FETCH if reason == TWICE else ""
+        note = notes.Note(parent=notes.note_in(meta).parent, url=url, role=role)
+        again.meta[notes.KEY] = tuple(note._replace(visit=[reason, *target]))
+        again.meta.pop(CHANGE, None)
+        again.priority += 1
+        self._queue_copy(again, self._reader.read(again), is_for_later=reason != TWICE)
+
+    def _wants_second_fetch(self, page: _Page) -> bool:
+        """Fetch a few of the pages that have changed twice, to see what changes by itself."""
+        visit, target = page.visit, page.visit.target
+        is_open = visit.change or (visit.has_items and self._fields(target.site).has_unsteady)
+        # A GET may act on the site. Such a link has a query, and its page nothing of its own.
+        may_act = visit.is_dry or (
+            page.one.url.pairs and not (visit.has_items or target.flags & START)
+        )
+        if not (self._config.experiments and is_open) or may_act or target.flags & NOT_GET:
+            return False
+        of_site, of_shape = (
+            (target.site, visit.has_items),
+            (target.site, target.shape, visit.has_items),
+        )
+        if self._seconds[of_shape] or self._seconds[of_site] >= _SECOND_FETCHES:
+            return False
+        self._seconds.update([of_site, of_shape])
+        return True
+
+    def _fetch_twice(self, page: _Page, request: Request) -> None:
+        self._firsts[page.visit.target.key] = page
+        self._decisions.count("experiments")
+        self._ask_again(request, page.visit.target, TWICE)
+
+    def _compare_fetches(self, second: _Page, request: Request) -> None:
+        target = second.visit.target
+        if not ((first := self._firsts.pop(target.key, None)) and second.visit.is_page):
+            return
+        contents = (one.visit.answer.content for one in (first, second))
+        is_open = content.note_second_fetch(self.round.histories[target.site], *contents)
+        if first.items and second.items:
+            is_open |= first.items.note_second_fetch(second.items)
+        if is_open and first.visit.reason != TWICE:
+            self._fetch_twice(second, request)
 
 
 def _make_unconditional(request: Request, reason: str) -> None:
@@ -278,4 +486,5 @@ def _make_unconditional(request: Request, reason: str) -> None:
 
 def _visit_in(one: Candidate) -> tuple[str, Target]:
     assert one.note.visit
-    return one.note.visit[0], Target(*one.note.visit[1:])
+    reason, *target = one.note.visit
+    return reason, Target(*target)

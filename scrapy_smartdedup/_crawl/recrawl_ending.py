@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from scrapy import Request
+from scrapy import signals
+from scrapy.exceptions import DontCloseSpider
 
+from .._recrawl.content import made_up
+from .._recrawl.ending import Check, Ending, Sampling, plan_sample
+from .._recrawl.numbering import Numbering
+from .._recrawl.records import GONE, LEADS, OF_CONTENT
+from .._recrawl.table import ItemTable
+from .._recrawl.targets import PROBE, Target
 from .._reporting.advice import command
 from .._reporting.rounds import round_lines
-from .._rounds.content import made_up
-from .._rounds.ending import Check, Ending, plan_sample
-from .._rounds.numbering import Numbering
-from .._rounds.records import LEADS, NEEDS_PARENT, OF_CONTENT
-from .._rounds.round import CHECK, GONE, PROBE, Round, Target
 from .._stores.base import QUEUED, UNCHANGED
 from .._stores.labels import DUE_NOW, OWED, ROUND_SAMPLE, Lane
 from .._urls.canonical import Url
 from . import internals
 from . import note as notes
 from .alerts import logger
-from .experiments import RecentRequests, copied_meta
+from .decisions import DecisionStream
+from .experiments import RecentRequests
+from .own_requests import anonymous
 from .queue import RequestQueue
 from .recrawl import OWED_LANE, Recrawl
 from .recrawl_reading import RecrawlReader
@@ -36,8 +41,8 @@ class RecrawlEnding:
     def __init__(
         self,
         crawler: Crawler,
-        this_round: Round,
         numbering: Numbering,
+        table: ItemTable,
         *,
         recrawl: Recrawl,
         parse: Callable[[str], Url],
@@ -46,12 +51,12 @@ class RecrawlEnding:
         recent: RecentRequests,
         queue: RequestQueue,
         storage: Storage,
-        on_change: Callable[[str, str], object],
+        decisions: DecisionStream,
         may_probe: bool,
     ) -> None:
         self._crawler = crawler
-        self._histories = this_round.histories
-        self._ending = Ending(this_round.histories, this_round.number)
+        self._histories = recrawl.round.histories
+        self._table = table
         self._numbering = numbering
         self._recrawl = recrawl
         self._parse = parse
@@ -60,23 +65,44 @@ class RecrawlEnding:
         self._recent = recent
         self._queue = queue
         self._storage = storage
-        self._on_change = on_change
+        self._decisions = decisions
         self._may_probe = may_probe
+        self._number = 0
+        self._awaits_idle = False
+        crawler.signals.connect(self._spider_idle, signals.spider_idle)
+
+    def _begin(self) -> None:
+        self._number = self._recrawl.round.number
+        self._ending = Ending(self._histories, self._number, keeps_starts=self._recrawl.is_fed)
         self._drawn: defaultdict[str, Counter[int]] = defaultdict(Counter)
-        self._ended_at: int | None = None  # the count of cleared requests then
+        self._has_probed = not self._may_probe
+        self._idle_at: int | None = None  # the count of the spider's requests, when it was idle
 
     def goes_on(self) -> bool:
-        """Whether the round has more to do, now or once another worker is done."""
-        if self._ended_at == self._recrawl.cleared:
+        """Return whether the round has more to do, now or once another worker is done."""
+        recrawl, numbering = self._recrawl, self._numbering
+        numbering.look()
+        if not recrawl.is_open() or (recrawl.is_fed and not recrawl.cleared):
             return False
-        self._round_reader.redigest()
+        if self._number != recrawl.round.number:
+            self._begin()
+        self._round_reader.redigest(recrawl.round)
         self._histories.sites.sync_now()
-        if not self._numbering.ended_by_another():
-            if not self._numbering.may_end() or self._numbering.has_work() or self._queue_more():
-                return True
+        if not numbering.may_end() or numbering.has_work() or self._queue_more():
+            return True
+        # A spider may ask for more once it is idle, and what it has not linked yet is not gone.
+        self._awaits_idle = self._idle_at != recrawl.cleared
+        if self._awaits_idle:
+            return False
+        if not (has_checks := self._check()):
             self._finish()
-        self._ended_at = self._recrawl.cleared
-        return False
+        return has_checks
+
+    def _spider_idle(self) -> None:
+        if self._awaits_idle:
+            self._awaits_idle, self._idle_at = False, self._recrawl.cleared
+            internals.wake(self._crawler)
+            raise DontCloseSpider
 
     def _waiting(self) -> dict[str, dict[int, int]]:
         sites: defaultdict[str, dict[int, int]] = defaultdict(dict)
@@ -89,24 +115,29 @@ class RecrawlEnding:
         return Lane(QUEUED, self._parse(f"http://{site}/").host, "", flag)
 
     def _queue_more(self) -> bool:
+        return self._probe() or self._release_owed() or self._sample()
+
+    def _release_owed(self) -> bool:
         owed = [name for name in self._queue.lanes(UNCHANGED) if Lane.parse(name).slot == OWED_LANE]
         for name in owed:
             self._queue.release_lane(name, self._queued(Lane.parse(name).host, OWED))
-        return bool(owed) or self._probe() or self._sample() or self._check()
+        return bool(owed)
 
     def _probe(self) -> bool:
-        examples = list(self._ending.to_probe()) if self._may_probe else []
-        self._may_probe = False
+        examples = [] if self._has_probed else list(self._ending.to_probe())
+        self._has_probed = True
         for site, record in examples:
-            if (url := made_up(self._parse(record.url))) and site in self._recent.by_site:
+            if url := made_up(self._parse(record.url)):
                 key = self._round_reader.key_of(self._parse(url))
-                self._ask(PROBE, Check(site, key, record), url)
+                self._ask(Check(site, key, record, PROBE), url)
         return bool(examples)
 
     def _sample(self) -> bool:
         has_drawn = False
         for site, waiting in self._waiting().items():
             plan = plan_sample(self._histories[site], waiting, self._drawn[site])
+            if self._numbering.current.get("is_full"):  # perhaps only since a later worker joined
+                plan = Sampling([], list(waiting))
             self._drawn[site].update(plan.samples)
             for shape in plan.samples:
                 self._queue.release_sample(
@@ -122,50 +153,45 @@ class RecrawlEnding:
     def _check(self) -> bool:
         checks = self._ending.to_check()
         for check in checks:
-            self._ask(CHECK, check, check.record.url)
+            self._ask(check, check.record.url)
         return bool(checks)
 
-    def _ask(self, reason: str, check: Check, url: str) -> None:
-        """No callback has made this request, so it is modelled on the site's last."""
-        site, key, record, is_for_spider = check
+    def _ask(self, check: Check, url: str) -> None:
+        site, key, record, reason = check
         shape = self._histories[site].notes.get(f"shape {record.shape}", "")
-        model = self._recent.by_site.get(site) or Request(url)
-        meta = {key: value for key, value in copied_meta(model).items() if key != "rule"}
-        request = model.replace(
-            url=url, callback=None, errback=None, cb_kwargs={}, meta=meta, dont_filter=False
-        )
-        is_whole = is_for_spider and not record.flags & NEEDS_PARENT
-        is_delivered = is_whole and internals.set_callback(self._crawler, request, shape)
         target = Target(site, key, url, shape, record.flags & ~(LEADS | OF_CONTENT))
-        role = notes.KNOWN if is_delivered else notes.UNDELIVERED
-        request.meta[notes.KEY] = tuple(notes.Note(url=url, role=role, visit=[reason, *target]))
-        if reason == PROBE:  # any status is an answer, and no failure
-            request.meta.update(dont_redirect=True, dont_retry=True, handle_httpstatus_all=True)
+        note = notes.Note(url=url, role=notes.UNDELIVERED, visit=[reason, *target])
+        request = anonymous(self._recent.by_site.get(site), url, note, dont_redirect=True)
         one = self._reader.read(request)
         one.key = key.to_bytes(8, "big")
         self._queue.push(request, one, None)
 
     def _finish(self) -> None:
-        tally = self._ending.finish(
+        decisions = self._decisions
+        tally, rows, failed = self._ending.finish(
             self._waiting(),
             lambda url: self._round_reader.key_of(self._parse(url)),
-            lambda url: self._on_change(url, GONE),
+            lambda url: decisions.page_changed(url, GONE),
         )
+        items = self._table.sweep(
+            self._number, rows.__contains__, failed.__contains__, decisions.item_changed
+        )
+        self._ending.prepare_next()
         for name in self._queue.lanes(UNCHANGED):
             self._queue.drop_lane(name)
         self._storage.save()
-        self._numbering.end(tally._asdict())
+        self._numbering.end({**tally._asdict(), "items": items})
 
     def close(self) -> None:
-        store, settings = self._storage.store, self._crawler.settings
-        is_for_ever = not settings.getint("HTTPCACHE_EXPIRATION_SECS")
-        is_dummy = "DummyPolicy" in str(settings["HTTPCACHE_POLICY"])
-        if settings.getbool("HTTPCACHE_ENABLED") and is_dummy and is_for_ever:
+        store, current = self._storage.store, self._numbering.current
+        if self._recrawl.is_late:
             logger.warning(
-                "The HTTP cache keeps pages for ever, so a round sees no change in them. "
-                "Set HTTPCACHE_EXPIRATION_SECS to less than the time between rounds"
+                "Round %d ended %d s ago, so this worker is taken to be late for it, and has "
+                "fetched nothing. To begin a round now, set SMART_DEDUP_ROUND_GAP=0",
+                current["round"],
+                time.time() - current["ended"],
             )
-        if self._ended_at is not None:
+        elif "ended" in current:
             store.shrink()  # the round's requests took several times the room of its records
-        for level, line in round_lines(self._numbering.current, command("changes", store)):
+        for level, line in round_lines(current, command("changes", store)):
             logger.log(level, "%s", line, extra={"spider": self._crawler.spider})

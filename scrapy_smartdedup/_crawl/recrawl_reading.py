@@ -14,23 +14,28 @@ from scrapy.utils.gz import gunzip, gzip_magic_number
 from scrapy.utils.response import get_base_url
 
 from .._learner.learner import Learner
+from .._pages import rows
+from .._pages.links import PageLinks
 from .._pages.page import Page, read_binary
-from .._rounds import rows
-from .._rounds.records import (
+from .._recrawl.content import Content
+from .._recrawl.records import (
     ASKS_PASSWORD,
     EXEMPT,
     NEEDS_PARENT,
     NOINDEX,
     NOT_GET,
     REWRITABLE,
+    SIGNED_IN,
     START,
 )
-from .._rounds.round import Answer, Round, Target
-from .._rounds.shapes import number_of, shape_of
+from .._recrawl.round import Round
+from .._recrawl.targets import Answer, Target
 from .._urls.canonical import Url
-from .._urls.keys import key_of
+from .._urls.keys import key_of, number_of
+from .._urls.shapes import shape_of
 from .candidate import Candidate
 from .identity import Identity
+from .own_requests import is_signed_in
 from .pages import read_page
 from .requests import SWITCH, item_parts_of
 
@@ -39,35 +44,40 @@ if TYPE_CHECKING:
     from scrapy.http import Response
 
 _LARGEST_SITEMAP = 52_428_800  # bytes, by the sitemap protocol
+_XML_STARTS = (b"<?xml", b"<urlset", b"<sitemapindex", b"<feed", b"<rss")
 _KEPT_PAGES = 1000  # of a site; its noise is learned early
-_KEPT_BYTES = 32_000_000  # for all sites
+_KEPT_BYTES = 16_000_000  # of text, for all sites
 
 
 def carried_by(request: Request) -> int:
-    """A digest of the data that a request carries. What has no steady `repr` always differs."""
+    """Return a digest of the data that a request carries. What has no steady `repr` always differs."""
     return number_of(repr(list(item_parts_of(request))))
 
 
 def mentions_in(response: Response, parse: Callable[[str], Url]) -> rows.Mentions:
-    if gzip_magic_number(response):
-        with suppress(OSError, EOFError, ValueError, zlib.error):
-            sitemap = gunzip(response.body, max_size=_LARGEST_SITEMAP).decode(errors="replace")
-            return rows.in_xml(Selector(text=sitemap, type="xml").root, parse)
-    elif isinstance(response, XmlResponse) and response.selector.type == "xml":
-        return rows.in_xml(response.selector.root, parse)
-    elif isinstance(response, HtmlResponse) and response.selector.type == "html":
+    body = response.body
+    if isinstance(response, HtmlResponse) and b"<html" in body[:2000].lower():
         return rows.in_html(response.selector.root, get_base_url(response), parse)
-    elif isinstance(response, TextResponse):
-        return rows.in_json(response.text)
-    return rows.Mentions()
+    with suppress(OSError, EOFError, ValueError, zlib.error):
+        body = gunzip(body, max_size=_LARGEST_SITEMAP) if gzip_magic_number(response) else body
+    # Servers give sitemaps any content type.
+    if isinstance(response, XmlResponse) or body.lstrip(b"\xef\xbb\xbf \r\n").startswith(
+        _XML_STARTS
+    ):
+        return rows.in_xml(
+            Selector(text=body.decode(errors="replace"), type="xml").root, response.url, parse
+        )
+    if isinstance(response, HtmlResponse) and response.selector.type == "html":
+        return rows.in_html(response.selector.root, get_base_url(response), parse)
+    return rows.in_json(response.text) if isinstance(response, TextResponse) else rows.Mentions()
 
 
 class RecrawlReader:
-    def __init__(self, this_round: Round, learner: Learner, identity: Identity) -> None:
-        self._round = this_round
+    def __init__(self, parse: Callable[[str], Url], learner: Learner, identity: Identity) -> None:
+        self._parse = parse
         self._learner = learner
         self._identity = identity
-        self._kept: dict[str, list[tuple[Target, Url, Page]]] = {}
+        self._kept: dict[str, list[tuple[Target, Answer]]] = {}
         self._sizes: dict[str, int] = {}
         self._bytes = 0
         self._digested_under: dict[str, object] = {}
@@ -79,10 +89,10 @@ class RecrawlReader:
         is_get = one.method == "GET" and not one.body
         is_special = self._identity.is_custom or one.is_exempt or "verbatim_url" in request.meta
         flags = NOT_GET * (not is_get) | NEEDS_PARENT * bool(one.item_part)
-        if flags or is_special:
+        if flags & NOT_GET or is_special:
             key = int.from_bytes(self._identity.key(request), "big")
         else:
-            key, flags = self.key_of(one.url), REWRITABLE
+            key, flags = self.key_of(one.url), flags | REWRITABLE
         is_exempt = one.dont_filter or not (
             is_get and one.parent and request.meta.get(SWITCH, True)
         )
@@ -94,46 +104,64 @@ class RecrawlReader:
     def target_at(self, url: Url) -> Target:
         return Target(url.netloc, self.key_of(url), url.text, "")
 
-    def answer(self, response: Response, one: Candidate, page: Page | None) -> Answer:
-        page = page or read_page(response, lambda _: None)
-        if response.status < 300 and (page is None or not page.texts):
+    def answer(self, response: Response, request: Request, url: Url, page: Page | None) -> Answer:
+        page = page or read_page(response, lambda _: None, is_exact=True)
+        is_file = page is None or not isinstance(response, TextResponse)
+        is_empty = not response.body.strip() or (not is_file and not (page and page.texts))
+        if page is None or is_empty:
             page = read_binary(response.body)
         etag, last_modified, location = (
             (response.headers.get(name) or b"").decode("latin-1")
             for name in ("ETag", "Last-Modified", "Location")
         )
-        texts = self._learner.without_noise(one.url, page) if page else {}
-        flags = NOINDEX * page.is_noindex | ASKS_PASSWORD * page.asks_password if page else 0
+        canonical = url.text
         with suppress(ValueError):
-            location = location and urljoin(response.url, location)
-        return Answer(response.status, one.url, texts, etag, last_modified, flags, location)
-
-    def keep(self, target: Target, url: Url, page: Page | None) -> None:
-        """A site's first pages are read before its noise is known, so they are digested again.
-
-        Only for a page whose content has entered its record, or its change would be overwritten.
-        """
-        kept = self._kept.setdefault(target.site, [])
-        if not (page and page.texts) or len(kept) >= _KEPT_PAGES:
-            return
-        kept.append((target, url, Page(page.texts)))
-        self._sizes[target.site] = self._sizes.get(target.site, 0) + sum(
-            map(len, page.texts.values())
+            location = location and self._parse(urljoin(response.url, location)).text
+            canonical = self._parse(urljoin(response.url, page.canonical.strip())).text
+        flags = NOINDEX * page.is_noindex | ASKS_PASSWORD * page.asks_password
+        return Answer(
+            response.status,
+            url,
+            Content.of(page, PageLinks(page, url, self._parse)),
+            self._learner.noise_of(url.netloc),
+            etag,
+            last_modified,
+            flags | SIGNED_IN * is_signed_in(request),
+            location,
+            canonical,
+            is_file=is_file and not is_empty,
+            is_empty=is_empty,
         )
-        self._bytes += sum(map(len, page.texts.values()))
+
+    def keep(self, this_round: Round, target: Target, answer: Answer) -> None:
+        """Keep a site's first pages, to digest them again once its noise is known."""
+        kept = self._kept.setdefault(target.site, [])
+        if len(kept) >= _KEPT_PAGES:
+            return
+        kept.append((target, answer))
+        size = sum(map(len, answer.content.texts.values()))
+        self._sizes[target.site] = self._sizes.get(target.site, 0) + size
+        self._bytes += size
         while self._bytes > _KEPT_BYTES:
-            self._redigest(site := next(iter(self._sizes)))
+            self._redigest(this_round, site := next(iter(self._sizes)))
             self._bytes -= self._sizes.pop(site)
             del self._kept[site]
 
-    def redigest(self) -> None:
+    def redigest(self, this_round: Round) -> None:
         for site in self._kept:
-            self._redigest(site)
+            self._redigest(this_round, site)
 
-    def _redigest(self, site: str) -> None:
-        kept, frame = self._kept[site], self._round.histories[site].notes.get("frame")
-        state = self._learner.noise_version(site), frame, len(kept)
+    def forget(self) -> None:
+        self._kept, self._sizes, self._bytes = {}, {}, 0
+
+    def _redigest(self, this_round: Round, site: str) -> None:
+        kept, notes, noise = (
+            self._kept[site],
+            this_round.histories[site].notes,
+            self._learner.noise_of(site),
+        )
+        state = noise, [notes.get(name) for name in ("frame", "noise", "shuffled")], len(kept)
         if self._digested_under.get(site) != state:
             self._digested_under[site] = state
-            for target, url, page in kept:
-                self._round.redigest(target, self._learner.without_noise(url, page))
+            for target, answer in kept:
+                this_round.redigest(target, answer._replace(noise=noise))

@@ -42,6 +42,7 @@ class Refetch:
         # A URL that always refuses must not count against its site afresh.
         note = note._replace(refusals=tried.note.refusals, refused_at=tried.note.refused_at)
         meta[notes.KEY] = tuple(note._replace(role=notes.REFETCH, was_filtered=True))
+        meta["dont_cache"] = True
         again = request.replace(url=first, meta=meta, dont_filter=not tried.note.was_filtered)
         one = self._reader.read(again)
         if not one.is_plain_get or one.item_part or not self._decisions.skip(again, WALLED):

@@ -25,6 +25,7 @@ _SAFE_TO_REPEAT = ("GET", "HEAD")  # any other request is sent again only if Scr
 def send_again(request: Request) -> Request:
     """The same request, which uses no retry and no more of a quota."""
     again = request.replace(dont_filter=True)
+    again.meta["dont_cache"] = True  # or the cache would give the refusal again
     amend(again.meta, is_retry=True)
     return again
 

@@ -77,6 +77,9 @@ class RequestReader:
         parent = note_in(request.meta).parent
         return _referer_of(request) if self._uses_referer and not parent else parent
 
+    def is_denied(self, url: str) -> bool:
+        return bool(self._lists.deny and self._lists.denial(url, self._parse(url)))
+
     def _item_part(self, request: Request, parent: str | None) -> str | None:
         """Return the first argument or `meta` key whose value is not the same from page to page."""
         parts = item_parts_of(request)

@@ -20,7 +20,6 @@ from .._errors import StoreError
 from .._learner.learner import Learner, Observation
 from .._learner.links import COMPOSED, Link, Position
 from .._pages.page import Page
-from .._rounds.round import PROBE
 from .._settings.config import Config
 from .._traps.steps import Chains, Step
 from .._urls.canonical import Url
@@ -29,7 +28,7 @@ from .candidate import Candidate
 from .decisions import DecisionStream
 from .experiments import Experiments, RecentRequests
 from .failures import Failures
-from .note import EXPERIMENT, REFETCH, SAMPLE
+from .note import EXPERIMENT, OURS, REFETCH, SAMPLE
 from .pages import read_page
 from .refetch import Refetch
 from .requests import FRUITFUL, REPEATS, SWITCH, RequestReader
@@ -46,13 +45,14 @@ class _Download:
     observation: Observation | None = None
     has_news: bool = False
     page: Page | None = None
+    is_done: bool = False  # its callback has yielded all that it had
 
 
 def _withheld(response: Response, **_: Any) -> None:
     """The callback of a page that the spider is not to see."""
 
 
-def _is_in(response: Response, value: str) -> bool:
+def is_in(response: Response, value: str) -> bool:
     return value.encode(errors="replace") in response.body
 
 
@@ -116,6 +116,9 @@ class Responses:
             return None, None, None
         return download.candidate, download.page, download.observation
 
+    def is_done(self, request: Request) -> bool:
+        return self._downloads[request].is_done
+
     def failure_of(self, request: Request) -> str | None:
         return self._failures.causes.get(request) if self._failures.causes else None
 
@@ -158,7 +161,11 @@ class Responses:
         is_read = is_link and one.method == "GET" and one.url.host
         page, is_walled = None, False
         if is_read and (self._learner or one.note.step):
-            page = download.page = read_page(response, self._decisions.count)
+            page = download.page = read_page(
+                response, self._decisions.count, is_exact=self._config.recrawl
+            )
+        if one.note.role in OURS and one.note.role != EXPERIMENT:
+            return self._decisions.downloaded(request, "experiment")
         if is_read and self._chains and one.note.step:
             self._chains.arrive(one.url, one.parent, Step(*one.note.step[:2]), page)
         if is_read and self._learner:
@@ -255,7 +262,7 @@ class Responses:
         if not download.candidate.is_page:
             return
         note, is_refused = download.candidate.note, isinstance(exception, IgnoreRequest)
-        if note.role == EXPERIMENT or (note.visit and note.visit[0] == PROBE):
+        if note.role in OURS:
             self._decisions.downloaded(request, "ignored" if is_refused else "experiment", name)
             return  # the spider never asked for it, so nothing is lost
         self._decisions.downloaded(request, "ignored" if is_refused else "failed", name)
@@ -274,7 +281,7 @@ class Responses:
             )
             return
         with self._storage:
-            is_in_body = partial(_is_in, response)
+            is_in_body = partial(is_in, response)
             link, seen = download.link, download.observation
             is_new = self._learner.credit(link, seen, ItemAdapter(item), is_in_body)
             if is_new and not download.has_news:
@@ -284,7 +291,8 @@ class Responses:
     def page_done(self, request: Request) -> None:
         """Its callback has yielded all that it had."""
         self._heed_spider(request)
-        download = self._downloads.get(request)
+        if download := self._downloads.get(request):
+            download.is_done = True
         if self._learner and download and download.link and download.observation:
             with self._storage:
                 self._learner.callback_ended(download.link, download.observation)

@@ -25,13 +25,16 @@ def _may_release(config: Config, store: Store) -> bool:
     return bool(lets_through and store.frontier.waiting(PARKED))
 
 
+def is_fresh(store: Store) -> bool:
+    """Return whether no run has fetched anything for this job."""
+    return not (len(store.seen) or _waiting(store) or "finished" in store.control.posts("job"))
+
+
 def is_resumed(config: Config, store: Store) -> bool:
     """Whether this run goes on with an earlier one, so that its feeds must be added to."""
-    if not store.is_durable:
-        return False
-    is_unfinished = len(store.seen) and "finished" not in store.control.posts("job")
-    is_left = _waiting(store) or store.frontier.waiting(HELD) or _may_release(config, store)
-    return bool(is_unfinished or is_left)
+    if config.recrawl:
+        return bool(len(store.seen))
+    return store.is_durable and not is_fresh(store)
 
 
 def resume(

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import logging
+import os
+import socket
+import uuid
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -18,15 +21,14 @@ from .._limits.quotas import Quotas
 from .._limits.senders import AlertSenders
 from .._limits.top import TopList
 from .._patterns.filter import PatternFilter
-from .._rounds.history import Histories
-from .._rounds.numbering import Numbering
-from .._rounds.round import Round
+from .._recrawl.history import Histories
+from .._recrawl.numbering import Numbering
+from .._recrawl.table import ItemTable
 from .._settings.config import ALLOWANCE, Config
 from .._traps.lists import Lists
 from .._traps.steps import Chains
 from .._traps.subdomains import Subdomains
 from .._urls.cache import CachedParser
-from ..signals import page_changed
 from . import internals
 from .admission import FILTER, TRAPS, Admission, State
 from .alerts import Alerts
@@ -44,8 +46,10 @@ from .housekeeping import Housekeeping
 from .identity import Identity
 from .idling import Idling
 from .intake import Intake
+from .items import ItemWatcher, KeptItems
 from .opening import Installed, custom_fingerprinter, open_store, read_config
 from .other_scheduler import OtherScheduler
+from .own_requests import strip_credentials
 from .parking import Parking
 from .publisher import Publisher
 from .queue import RequestQueue
@@ -56,12 +60,13 @@ from .refetch import Refetch
 from .refusals import Refusals
 from .requests import RequestReader
 from .responses import Responses
-from .resuming import is_resumed, resume
+from .resuming import is_fresh, is_resumed, resume
 from .robots import RobotsHints
 from .scrapy_redis import LegacySeen, import_queue
 from .slots import Slots
 from .spider_state import SpiderState
 from .storage import Storage
+from .whole_feeds import WholeFeeds
 
 if TYPE_CHECKING:
     from scrapy import Request
@@ -95,6 +100,7 @@ class Crawl:
         self.site_of = site_namer(config.site)
         self.lists = Lists(config)
         self.reader = RequestReader(self.parse, self.lists, uses_referer=not self.installed.links)
+        self._worker = f"{socket.gethostname()} {os.getpid()} {uuid.uuid4().hex[:4]}"
         self._rules = read_rules(config.rules) if config.rules else []
         self.store = open_store(crawler, config)
         try:
@@ -126,11 +132,8 @@ class Crawl:
     def _build_rules(self) -> None:
         crawler, config, store = self._crawler, self.config, self.store
         self.pace = Pace(config, store.control)
-        self._numbering = Numbering(store)
-        self._round = None
-        if config.recrawl and store.journal:
-            self._round = Round(Histories(store.journal), self._numbering.join())
-        self.quotas = Quotas(config, store.control, self._round.number if self._round else 0)
+        self._histories = Histories(store.journal) if config.recrawl and store.journal else None
+        self.quotas = Quotas(config, store.control)
         has_patterns = config.uses_patterns and self.installed.dupefilter
         self.patterns = PatternFilter(config, store.journal) if has_patterns else None
         parks = config.mode == "adaptive" and self.installed.dupefilter
@@ -148,11 +151,7 @@ class Crawl:
                 dry_run=config.dry_run,
             )
         self.parking_learner = self._learner if parks else None
-        learned = [
-            part.sites
-            for part in (self.patterns, self._learner, self._round and self._round.histories)
-            if part
-        ]
+        learned = [part.sites for part in (self.patterns, self._learner, self._histories) if part]
         stop = partial(internals.close_spider, crawler)
         self.storage = Storage(store, learned, self.alerts, self.decisions.count, stop)
 
@@ -190,7 +189,8 @@ class Crawl:
             site_of=self.site_of,
             storage=self.storage,
         )
-        crawler.signals.connect(self.responses.received, signals.response_received)
+        crawler.signals.connect(self.received, signals.response_received)
+        crawler.signals.connect(strip_credentials, signals.request_reached_downloader)
         if not self.installed.links:  # which sees items before a pipeline adds to them
             crawler.signals.connect(self.responses.scraped, signals.item_scraped)
 
@@ -213,7 +213,9 @@ class Crawl:
         self.filters = Admission(state, [FILTER])
         state = replace(state, asks_later=self.store.is_shared)
         self.admission = Admission(state, [FILTER] + [TRAPS] * self.installed.traps)
-        legacy = LegacySeen.find(crawler, self.store) if self.installed.dupefilter else None
+        # A round must fetch again what an earlier crawl has seen.
+        heeds_legacy = self.installed.dupefilter and not config.recrawl
+        legacy = LegacySeen.find(crawler, self.store) if heeds_legacy else None
         self.intake = Intake(
             config,
             self.reader,
@@ -233,6 +235,8 @@ class Crawl:
         )
         self._on_steering = [self.intake.recent.clear, self.parking.release_wanted]
         self.dispatcher: Dispatcher | None = None
+        self.recrawl: Recrawl | None = None
+        self.whole_feeds: WholeFeeds | None = None
         self.other_scheduler: OtherScheduler | None = None
         if self.installed.scheduler:
             self._build_our_scheduler()
@@ -251,11 +255,26 @@ class Crawl:
 
     def _build_our_scheduler(self) -> None:
         crawler, is_durable = self._crawler, self.store.is_durable
+        table = ItemTable(self.store.blobs) if self.store.blobs else None
+        if table:
+            self.whole_feeds = WholeFeeds(
+                crawler,
+                self.storage,
+                table,
+                worker=self._worker,
+                has_rounds=self.config.recrawl,
+                is_fresh=is_fresh(self.store),
+            )
+        recrawl, ending = self._build_recrawl(table)
         feeds = Feeds(
             crawler, is_durable=is_durable, is_resumed=is_resumed(self.config, self.store)
         )
         spider_state = SpiderState(crawler, is_durable=is_durable)
-        recrawl, ending = self._build_recrawl()
+        kept_items = KeptItems(table) if table and not recrawl else None
+        flushes = [self.decisions.flush, feeds.flush, spider_state.flush]
+        if keeper := recrawl or kept_items:
+            self._item_watcher = ItemWatcher(crawler, keeper.offer, self.whole_feeds)
+            flushes.append(keeper.flush)
         self.dispatcher = Dispatcher(
             crawler,
             queue=self.queue,
@@ -267,9 +286,10 @@ class Crawl:
             decisions=self.decisions,
             alerts=self.alerts,
             storage=self.storage,
-            flushes=[self.decisions.flush, feeds.flush, spider_state.flush],
+            flushes=flushes,
             revisits=bool(self.config.revisit_after),
             recrawl=recrawl,
+            kept_items=kept_items,
         )
         assert crawler.stats is not None
         self.enqueuer = Enqueuer(
@@ -289,43 +309,41 @@ class Crawl:
         self.experiments.send = self.enqueuer.enqueue
         self._on_steering.append(self.idling.rouse)
 
-    def _build_recrawl(self) -> tuple[Recrawl, RecrawlEnding] | tuple[None, None]:
-        if not (self._round and self._learner):
+    def _build_recrawl(
+        self, table: ItemTable | None
+    ) -> tuple[Recrawl, RecrawlEnding] | tuple[None, None]:
+        if not (self._histories and self._learner and table):
             return None, None
+        crawler, numbering = self._crawler, Numbering(self.store, self.config.lease)
         shared: dict[str, Any] = {
             "parse": self.parse,
             "reader": self.reader,
-            "round_reader": RecrawlReader(self._round, self._learner, self.identity),
+            "round_reader": RecrawlReader(self.parse, self._learner, self.identity),
             "queue": self.queue,
             "storage": self.storage,
-            "on_change": self._tell_change,
+            "decisions": self.decisions,
         }
-        recrawl = Recrawl(
-            self._round,
-            max_age=self.config.max_age,
+        recrawl = self.recrawl = Recrawl(
+            self.config,
+            self._histories,
+            numbering,
+            table,
+            is_fed=hasattr(crawler.spidercls, "schedule_next_requests"),
             responses=self.responses,
-            decisions=self.decisions,
-            # Scrapy's cache would store a 304, and then give it in place of the page.
-            is_conditional=not self._crawler.settings.getbool("HTTPCACHE_ENABLED"),
+            on_new_round=[self.quotas.begin_round, lambda _: self.intake.recent.clear()],
             **shared,
         )
         ending = RecrawlEnding(
-            self._crawler,
-            self._round,
-            self._numbering,
+            crawler,
+            numbering,
+            table,
             recrawl=recrawl,
             recent=self._recent,
             may_probe=self.config.experiments,
             **shared,
         )
-        self._crawler.signals.connect(recrawl.received, signals.response_received)
-        self._crawler.signals.connect(ending.close, signals.spider_closed)
+        crawler.signals.connect(ending.close, signals.spider_closed)
         return recrawl, ending
-
-    def _tell_change(self, url: str, change: str) -> None:
-        self.decisions.count(f"recrawl/{change}")
-        spider = self._crawler.spider
-        self._crawler.signals.send_catch_log(page_changed, url=url, change=change, spider=spider)
 
     def resume(self) -> None:
         """Our scheduler opens."""
@@ -360,6 +378,7 @@ class Crawl:
             top=self._top,
             decisions=self.decisions,
             alerts=self.alerts,
+            worker=self._worker,
             on_steering=self._on_steering,
             has_scheduler=self.installed.scheduler,
         )
@@ -383,6 +402,7 @@ class Crawl:
             self.config,
             housekeeping=self.housekeeping,
             publisher=publisher,
+            whole_feeds=self.whole_feeds,
             queue=self.queue,
             failures=self._failures,
             parking=self.parking,
@@ -405,6 +425,11 @@ class Crawl:
         site = self.site_of(self.parse(request.url).host)
         self._top.counts["requests"][site] += 1
         self._top.counts["bytes"][site] += len(response.body)
+
+    def received(self, response: Response, request: Request) -> None:
+        self.responses.received(response, request)
+        if self.recrawl:
+            self.recrawl.received(response, request)
 
     def is_seen(self, one: Candidate) -> bool:
         """Asks without marking. While the store is down, nothing is seen."""

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from .._bounded import Bounded
+from .._pages.noise import Texts
 from .._pages.page import Page
 from .._urls.canonical import Url
 from .judge import Judgement, Verdict
@@ -13,7 +15,7 @@ from .kinds import SITE, Case
 from .ledger import Ledger, facts_of
 from .links import PLAIN, Link
 from .mazes import Mazes, Test
-from .noise import Noise, Texts, sort_of
+from .noise import Noise, sort_of
 from .reading import Reading, clauses_of
 from .series import Series
 
@@ -22,6 +24,12 @@ _MAX_OWN = 200  # clauses kept of a page that is to be repeated
 _MAX_ASKED = 32  # under way; some are never answered
 
 _Reader = Callable[[Url, int, Page], None]
+
+
+class Experiment(NamedTuple):
+    url: Url
+    parent: Url  # a fetched page
+    is_made_up: bool  # or else the spider has asked for it in this run
 
 
 def _has_usual_query(url: Url, parent: Url | None) -> bool:
@@ -38,7 +46,7 @@ class Experiments:
         self._oldest: tuple[Url, _Reader] | None = None
         self._changed: dict[str, Texts] = {}  # the oldest page, when it last lacked its first text
         self._asked: Bounded[str, _Reader] = Bounded(_MAX_ASKED)
-        self.due: list[Link] = []  # each with a fetched page as its parent
+        self.due: list[Experiment] = []
 
     def plan(self, link: Link, case: Case, page: Page, reading: Reading, judged: Judgement) -> None:
         """Ask what a page gives reason to ask."""
@@ -64,7 +72,7 @@ class Experiments:
             return
         if at.role != PLAIN and judged.verdict == Verdict.SLIGHT and judged.has_figures:
             for far in self._series.suspect(url, link.parent, at):
-                self._ask(far, url, partial(self._series.answer, at))
+                self._ask(far, url, partial(self._series.answer, at), is_made_up=True)
         elif has_paid and any(anchor.place == at.place for anchor in page.anchors.values()):
             self._make_up(self._mazes.suspect(url, link.parent, at.place, pages))
 
@@ -88,10 +96,10 @@ class Experiments:
             self._ledger.count("repeats", tried=1)
             self._ask(self._oldest[0], url, self._oldest[1])
 
-    def _ask(self, url: Url, model: Url, reader: _Reader) -> None:
+    def _ask(self, url: Url, model: Url, reader: _Reader, *, is_made_up: bool = False) -> None:
         if url.text not in self._asked:
             self._asked.put(url.text, reader)
-            self.due.append(Link(url, model))
+            self.due.append(Experiment(url, model, is_made_up))
 
     def answered(self, url: Url, status: int, page: Page | None) -> None:
         reader = self._asked.pop(url.text, None)
@@ -119,7 +127,8 @@ class Experiments:
 
     def _make_up(self, test: Test | None) -> None:
         if test:
-            self._ask(self._mazes.address(test), test.model, partial(self._read_made_up, test))
+            reader = partial(self._read_made_up, test)
+            self._ask(self._mazes.address(test), test.model, reader, is_made_up=True)
 
     def _read_made_up(self, test: Test, url: Url, status: int, page: Page) -> None:
         if status >= 300:

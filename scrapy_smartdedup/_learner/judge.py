@@ -7,16 +7,17 @@ from collections.abc import Callable
 from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
+from urllib.parse import unquote
 from zlib import crc32
 
 from .._bounded import Bounded
 from .._pages.links import PageLinks
+from .._pages.noise import Texts
 from .._pages.page import Page
 from .._pages.text import without_stamps, without_words
 from .._urls.canonical import Url
 from .ledger import Table, fact, facts_of
-from .links import COMPOSED, DATED, LIST, STEP, Position, parts_of
-from .noise import Texts
+from .links import COMPOSED, DATED, LIST, STEP, Position, label_key, parts_of
 from .reading import Reading, clauses_of, is_first, is_sentence
 
 TEXT = 12  # new words that make a text: about two short sentences
@@ -84,6 +85,11 @@ class Arrival(NamedTuple):
         return self.at.role in (STEP, DATED) and self.goes_on
 
     @property
+    def is_end_of_way(self) -> bool:
+        """Return whether it leads on in one place at most."""
+        return sum(map(self.has_unasked_links, self.places)) <= 1
+
+    @property
     def is_in_cycle(self) -> bool:
         """Return whether it leads on in any way by which pages without text have led to it."""
         return self.goes_on or self.has_unasked_links(*self.at.trail)
@@ -98,7 +104,9 @@ def _as_list(urls: list[bytes]) -> bytes:
     return facts_of([b" ".join([b"list", *urls])])[0]
 
 
-def _judge_figures(arrival: Arrival, *, is_steady: bool, is_named: bool, is_view: bool) -> Judgement:
+def _judge_figures(
+    arrival: Arrival, *, is_steady: bool, is_named: bool, is_view: bool
+) -> Judgement:
     """Judge a page that has figures of its own. They are data unless it can be had endlessly."""
     at, is_step = arrival.at, arrival.is_step
     if is_steady and (arrival.has_real_figures if is_step else is_named):
@@ -136,14 +144,17 @@ class Judge:
         if self.is_disowned(page) and not reading.has_text:
             return Judgement(Verdict.DISOWNED, is_view=True)
         is_named = self._is_named(reading.url)
+        is_folder = not reading.has_text and self._is_new_folder(arrival)
         if reading.has_text or page.is_cut_short:
             reading.remember_with_text(
                 max(reading.unseen, key=len, default=b""), sorted(reading.said)
             )
             judgement = Judgement(Verdict.NEW)
+        elif is_folder:
+            judgement = Judgement(Verdict.DATA)
         else:
             judgement = self._judge_closely(reading, arrival, is_twin=is_twin, is_named=is_named)
-        if judgement.verdict == Verdict.DATA:
+        if judgement.verdict == Verdict.DATA and not is_folder:
             self._facts.put(_as_record(reading.url, reading))
         if judgement.verdict.pays and page.texts and arrival.at.beside >= LIST:
             self._heeds_noindex |= not page.is_noindex
@@ -160,6 +171,19 @@ class Judge:
                 names.append(f"name {before * name.isdecimal()} {name}".encode(errors="replace"))
         return None in self._facts.add(facts_of(names))
 
+    def _is_new_folder(self, arrival: Arrival) -> bool:
+        """Return whether it lists a name below itself that no URL as plain has listed."""
+        if not (links := arrival.links) or links.url.path == "/":
+            return False
+        folder, size, is_new = links.url.path.rstrip("/") + "/", len(links.url.pairs) + 1, False
+        for url, anchor in links.targets.values():
+            name = unquote(url.path.removeprefix(folder)).rstrip("/")
+            is_entry = name == anchor.label.rstrip("/") and label_key(name)
+            if is_entry and size < (self._facts.get(key := fact(f"listed {name}")) or 256):
+                self._facts.put(key, min(size, 255))
+                is_new = True
+        return is_new
+
     def _judge_closely(
         self, reading: Reading, arrival: Arrival, *, is_twin: bool, is_named: bool
     ) -> Judgement:
@@ -168,7 +192,9 @@ class Judge:
         extra = self._beyond_frame(reading, at, arrival.is_titled)
         quoted = sorted(filter(is_sentence, extra), key=len, reverse=True)
         does_quote = sum(one.count(b" ") + 1 for one in quoted) >= TEXT
-        is_steady = self._has_steady_figures(reading.own_undated if arrival.is_step else reading.own)
+        is_steady = self._has_steady_figures(
+            reading.own_undated if arrival.is_step else reading.own
+        )
         is_fresh = is_first(self._facts, b"own", *reading.own) and not is_twin
         is_fresh &= is_steady or is_named or arrival.is_step  # or else only a stamp has changed
         has_known_list, is_new_list = self._find_known_list(reading, arrival)
@@ -183,8 +209,9 @@ class Judge:
             has_details = reading.has_new_words(clauses_of({0: b",".join(extra)}), counts=1)
             if is_refined and not has_details:
                 return Judgement(Verdict.SLIGHT, is_view=True) if is_named else _COPY
-            # Known words under known names, linked from a page that paid, are a view of that page.
-            is_view = is_refined or not (is_named or has_details or at.gap)
+            # Under a URL of known parts, a record is told from a view by being the end of a way.
+            is_record = is_named or (bool(has_details or at.gap) and arrival.is_end_of_way)
+            is_view = is_refined or not is_record
             beyond_first = (one for one in reading.own if crc32(one) not in self._first)
             if not reading.unseen and all(map(is_sentence, beyond_first)):
                 return Judgement(Verdict.SLIGHT, is_view)

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from .._decision import DUPLICATE, PARK, Decision
+from .._pages.noise import Marks
 from .._pages.page import Page
 from .._settings.config import ALLOWANCE
 from .._stores.base import Journal
 from .._stores.site_cache import SiteCache
 from .._urls.canonical import Url
 from .audit import Audit
+from .experiments import Experiment
 from .kinds import (
     COMPOSED_CHAIN,
     GAP_DAYS,
@@ -30,7 +32,6 @@ from .kinds import (
 from .ledger import TOPIC, url_key
 from .links import COMPOSED, LIST, Link, Position, label_key, step_between
 from .mirrors import Mirrors
-from .noise import Texts
 from .rule_files import Rule
 from .site import Observation, Options, Site
 from .walls import WALL, WALLED
@@ -334,11 +335,11 @@ class Learner:
     def callback_ended(self, link: Link, found_on: Observation) -> None:
         self.sites[link.url.netloc].callback_ended(link, found_on)
 
-    def experiments(self, site: str) -> list[Link]:
+    def experiments(self, site: str) -> list[Experiment]:
         """Return the GETs to make now. Their answers go to `answered`, and never to the spider."""
         experiments = self.sites[site].experiments
-        links, experiments.due = experiments.due, []
-        return links
+        due, experiments.due = experiments.due, []
+        return due
 
     def review(self, name: str, parked: Mapping[str, int]) -> Review:
         """Plan the next turn of the second pass, for a site that has nothing else left."""
@@ -353,7 +354,11 @@ class Learner:
         if samples := self._walks(site, kinds):
             return Review(samples=tuple(samples))
         notes, record = site.ledger.notes, site.ledger.record
-        state = [record(SITE).led + record(_CLAIMED).tried, len(notes.get("mirrors", ())), len(notes.get("idle", ()))]
+        state = [
+            record(SITE).led + record(_CLAIMED).tried,
+            len(notes.get("mirrors", ())),
+            len(notes.get("idle", ())),
+        ]
         if sizes and notes.get("rechecked", [0, 0, 0]) != state:
             site.ledger.note("rechecked", state)
             return Review(recheck=tuple(sizes))
@@ -422,9 +427,5 @@ class Learner:
         """Put to the proof the parameters that the site says are idle."""
         self.sites[site].idle.suspect(names, is_hint=True)
 
-    def without_noise(self, url: Url, page: Page) -> Texts:
-        """Return all that the page says, less the noise that is known now."""
-        return self.sites[url.netloc].noise.without(page.texts)
-
-    def noise_version(self, site: str) -> int:
-        return self.sites[site].noise.version
+    def noise_of(self, site: str) -> Marks:
+        return self.sites[site].noise.marks

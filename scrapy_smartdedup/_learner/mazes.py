@@ -10,12 +10,12 @@ from string import ascii_lowercase
 from typing import NamedTuple
 from zlib import crc32
 
+from .._pages.noise import WHOLE, Marks, Texts, differences, without
 from .._pages.page import Page
 from .._pages.text import echoes, without_stamps, without_words
 from .._urls.canonical import Url
 from .ledger import Ledger, fact, facts_of
 from .links import LIST, Link, position_of
-from .noise import WHOLE, Marks, Texts, differences, without
 from .reading import Reading, is_sentence
 
 FIRST_TEST = 8  # pages in a folder that led on to more of their like

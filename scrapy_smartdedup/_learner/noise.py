@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from hashlib import blake2b
 from itertools import chain
-from zlib import crc32
 
-from .._pages.text import has_digit, rough_digest, wording
+from .._pages.noise import (
+    MAX_MARKS,
+    TOKEN,
+    WHOLE,
+    Marks,
+    Texts,
+    differences,
+    marks_of,
+    split,
+    without,
+)
+from .._pages.text import rough_digest
 from .._urls.canonical import Url
 from .ledger import Ledger
 from .links import parts_of
 
-Texts = dict[int, bytes]  # clauses by place
-Marks = dict[str, list[int]]  # by place: the wordings whose figures change, or WHOLE
-
-WHOLE = 0  # in place of a wording: all that stands in the place
-_TOKEN = 3  # words; a change this short, after a clause that stays, is marked by that clause
 _DRAWN = 3  # times that all of a place changed, after which it is noise even on one sort of page
-MAX_MARKS = 200  # places; a page that differs in more is no use as a witness
 
 
 def digest_of(texts: Texts) -> bytes:
@@ -32,67 +36,7 @@ def sort_of(url: Url) -> str:
 
 def dropped(texts: Texts, kept: Texts) -> set[bytes]:
     changed = [place for place, text in texts.items() if kept[place] is not text]
-    return {one for at in changed for one in set(_clauses(texts[at])) - set(_clauses(kept[at]))}
-
-
-def _clauses(text: bytes) -> list[bytes]:
-    return [*filter(None, text.split(b","))]
-
-
-def _after(words: bytes) -> int:
-    return crc32(b"after " + words)
-
-
-def _changes(text: bytes, other: bytes) -> set[int]:
-    """The narrowest marks that cover what the first text has and the other lacks."""
-    steady, wordings = set(_clauses(other)), set(_clauses(wording(other)))
-    marks, before = set(), b""
-    for clause, words in zip(_clauses(text), _clauses(wording(text)), strict=True):
-        if clause not in steady:
-            is_token = before in steady and clause.count(b" ") < _TOKEN
-            marks.add(
-                crc32(words)
-                if words in wordings
-                else _after(wording(before))
-                if is_token
-                else WHOLE
-            )
-        before = clause
-    return marks
-
-
-def differences(first: Texts, second: Texts) -> Marks:
-    marks: Marks = {}
-    for place in first.keys() & second.keys():
-        one, other = first[place], second[place]
-        if one != other and (changes := _changes(one, other) | _changes(other, one)):
-            marks[str(place)] = sorted(changes)
-    return marks if len(marks) <= MAX_MARKS else {}
-
-
-def _marks_of(text: bytes) -> list[tuple[int, int]]:
-    """For each clause, the marks that would cover it."""
-    wordings = _clauses(wording(text))
-    return list(zip(map(crc32, wordings), map(_after, [b"", *wordings]), strict=False))
-
-
-def without(texts: Texts, marks: Marks) -> Texts:
-    kept = dict(texts)
-    for name, known in marks.items():
-        if text := kept.get(place := int(name)):
-            pairs = () if WHOLE in known else zip(_clauses(text), _marks_of(text), strict=True)
-            kept[place] = b",".join(
-                [one for one, (a, b) in pairs if a not in known and b not in known]
-            )
-    return kept
-
-
-def figures_as_marks(texts: Texts) -> Marks:
-    return {
-        str(place): [crc32(words) for words in wording(text).split(b",") if b"#" in words]
-        for place, text in texts.items()
-        if has_digit(text)
-    }
+    return {one for at in changed for one in set(split(texts[at])) - set(split(kept[at]))}
 
 
 class Noise:
@@ -113,6 +57,11 @@ class Noise:
         return version
 
     @property
+    def marks(self) -> Marks:
+        marks: Marks = self._ledger.notes.get("noise", {})
+        return marks
+
+    @property
     def is_tested(self) -> bool:
         return "steady" in self._ledger.notes
 
@@ -128,10 +77,10 @@ class Noise:
         # Where pages' own text stays put more often than not, a change is an edit, and no noise.
         steady = dict(notes.get("steady", {}))
         for place in first.keys() & second.keys():
-            same = own.intersection(_clauses(first[place]), _clauses(second[place]))
+            same = own.intersection(split(first[place]), split(second[place]))
             if WHOLE in marks.get(name := str(place), ()):
                 steady[name] = steady.get(name, 0) - 1
-            elif any(clause.count(b" ") >= _TOKEN for clause in same):
+            elif any(clause.count(b" ") >= TOKEN for clause in same):
                 steady[name] = steady.get(name, 0) + 1
         self._ledger.note("steady", dict(list(steady.items())[:MAX_MARKS]))
 
@@ -156,7 +105,7 @@ class Noise:
         for suspect, first_sort in notes.get("suspects", {}).items():
             name, one = suspect.split()
             text = texts.get(int(name)) if sort != first_sort else None
-            if text and int(one) in (WHOLE, *chain(*_marks_of(text))):
+            if text and int(one) in (WHOLE, *chain(*marks_of(text))):
                 known = notes.get("noise", {})
                 self._set({**known, name: [*known.get(name, ()), int(one)]})
                 rest = {k: v for k, v in notes["suspects"].items() if k != suspect}

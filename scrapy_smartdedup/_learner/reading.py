@@ -6,12 +6,13 @@ import re
 from functools import cached_property
 from hashlib import blake2b
 
+from .._pages.noise import Texts
 from .._pages.page import Page
 from .._pages.text import echoes, has_digit, without_stamps, without_words
 from .._urls.canonical import Url
 from .._urls.dates import is_date_field, is_dated, is_year
 from .ledger import Table, facts_of
-from .noise import Texts, digest_of
+from .noise import digest_of
 
 FRAME_PAGES = 8  # a clause on this many pages belongs to the site's frame
 SENTENCE = 4  # words; a shorter clause is a name or a figure

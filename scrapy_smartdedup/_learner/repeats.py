@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from .._bounded import Bounded
 from .._pages.links import PageLinks
+from .._pages.noise import Texts, figures_as_marks, without
 from .._urls.canonical import Url
-from .noise import Noise, Texts, digest_of, figures_as_marks, sort_of, without
+from .noise import Noise, digest_of, sort_of
 
 MAX_PAGES = 20_000
 

@@ -58,6 +58,8 @@ class Series:
     def answer(self, at: Position, url: Url, status: int, page: Page) -> None:
         """Take one of the two answers. If both lead on, and differ, the figures are made up."""
         said: set[bytes] = set()
+        if status in (401, 403) or page.asks_password:  # it was asked for without a login
+            return
         if status < 300 and any(anchor.place == at.place for anchor in page.anchors.values()):
             texts = {
                 place: without_stamps(one)

@@ -23,14 +23,19 @@ class Refusal(NamedTuple):
 
 
 class Quotas:
-    def __init__(self, config: Config, control: Control, round_number: int = 0) -> None:
-        self._of_round = f" round {round_number}" * bool(round_number)  # each has the whole total
+    def __init__(self, config: Config, control: Control) -> None:
+        self._of_round = ""
         self._totals = config.site_quota
         self._periods = config.period_quota
         self._control = control
         self._full: Bounded[str, int] = Bounded(100_000)
         # By site and URL, the accounts and token of each request that may not be sent after all.
         self._unsettled: dict[str, dict[str, tuple[list[str], bytes]]] = {}
+
+    def begin_round(self, number: int) -> None:
+        """Give each site its whole total again."""
+        self._of_round = f" round {number}"
+        self._full.clear()
 
     def __bool__(self) -> bool:
         return bool(self._totals or self._periods)

@@ -52,6 +52,9 @@ class Page:
     link_places: set[int] = field(default_factory=set)  # whose texts are the labels of links
     anchors: dict[str, Anchor] = field(default_factory=dict)  # by `href`, as written
     base: str = ""
+    canonical: str = ""
+    details: dict[int, bytes] = field(default_factory=dict)  # options and variables, if exact
+    lines: dict[int, str] = field(default_factory=dict)  # all of those as written, if exact
     is_noindex: bool = False
     asks_password: bool = False
     has_form: bool = False  # that is sent by POST
@@ -91,8 +94,10 @@ def _within(outer: _Place, tag: str, name: str | None = None) -> _Place:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, *, is_exact: bool) -> None:
         self.page = Page()
+        self._is_exact = is_exact
+        self._details: defaultdict[int, list[str]] = defaultdict(list)
         self.said: defaultdict[int, list[str]] = defaultdict(list)
         self._data: defaultdict[int, list[str]] = defaultdict(list)
         self._rivals: dict[str, dict[str, Anchor]] = {}  # links to one page, by their label
@@ -159,10 +164,14 @@ class _Reader:
         elif tag == "script":
             if "{" in (code := element.text or "") or "json" in get("type", ""):
                 self._script(place, code)
+                if self._is_exact:
+                    self._details[_within(place, "var").key] += _assignments(code)
             else:
-                self._data[_within(place, "=").key] += map(
-                    "\n%s %s".__mod__, _ASSIGNED.findall(code)
-                )
+                self._data[_within(place, "=").key] += _assignments(code)
+        elif tag in ("select", "textarea") and self._is_exact:
+            for one in element.iter("option", "textarea"):
+                state = " ".join(one.get(name, "-") for name in ("value", "selected", "disabled"))
+                self._details[_within(place, "option").key] += ("\n", one.text or "", " ", state)
         elif tag in _MEDIA:
             if get("width") not in ("0", "1", "2"):  # those count visitors
                 self._picture(place, get("data-src") or get("src") or get("srcset") or "")
@@ -176,6 +185,8 @@ class _Reader:
             page.is_noindex |= get("name") == "robots" and "noindex" in get("content", "").lower()
         elif tag == "base":
             page.base = page.base or get("href", "")
+        elif tag == "link" and get("rel") == "canonical":
+            page.canonical = page.canonical or get("href", "")
         return tag != "link"  # which holds text in a feed
 
     def _anchor(self, element: etree._Element, href: str, place: _Place) -> None:
@@ -272,6 +283,10 @@ class _Reader:
         page.data = {place: text[:_MAX_DATA] for place, text in page.data.items()}
         if sum(text.count(b",") for text in page.texts.values()) >= MAX_CLAUSES - len(page.texts):
             self._keep_to_limit()
+        if self._is_exact:
+            page.details = _clauses(self._details)
+            lines = {**self.said, **self._data, **self._details}
+            page.lines = {place: "".join(line) for place, line in lines.items()}
         return page
 
     def _keep_to_limit(self) -> None:
@@ -286,6 +301,10 @@ class _Reader:
             texts[_FILE] = as_word(b",".join(rest)).encode()
 
 
+def _assignments(code: str) -> list[str]:
+    return [f"\n{name} {number}" for name, number in _ASSIGNED.findall(code)]
+
+
 def _clauses(lines: dict[int, list[str]]) -> dict[int, bytes]:
     """Cut the text of all places in one pass, which is much quicker than one by one."""
     whole = cut(f"\n{BREAK}\n".join(["".join(line) for line in lines.values()]))
@@ -293,13 +312,13 @@ def _clauses(lines: dict[int, list[str]]) -> dict[int, bytes]:
     return {place: text for place, text in zip(lines, texts, strict=False) if text}
 
 
-def read_markup(root: etree._Element) -> Page | None:
+def read_markup(root: etree._Element, *, is_exact: bool = False) -> Page | None:
     """Leaves the tree as it is. None if it is nested too deep to read."""
     # At its own limit the parser gives up on the rest of the page, and only its log says so.
     errors = getattr(root.getroottree().parser, "error_log", None)
     if errors and "depth" in errors[-1].message:
         return None
-    reader = _Reader()
+    reader = _Reader(is_exact=is_exact)
     try:
         reader.markup(root)
     except (UnicodeError, etree.SerialisationError):  # libxml2 let through what is not text
@@ -307,9 +326,9 @@ def read_markup(root: etree._Element) -> Page | None:
     return reader.finish()
 
 
-def read_text(text: str) -> Page:
+def read_text(text: str, *, is_exact: bool = False) -> Page:
     """JSON, or any other text."""
-    reader = _Reader()
+    reader = _Reader(is_exact=is_exact)
     try:
         data = json.loads(text) if text.lstrip().startswith(("{", "[")) else None
     except (ValueError, RecursionError):

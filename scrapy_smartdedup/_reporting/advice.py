@@ -39,7 +39,7 @@ NOT_BY_ALLOW = {
     "period_quota": "raise SMART_DEDUP_PERIOD_QUOTA, or run again in the next period",
     "subdomains": "raise `subdomains` in SMART_DEDUP_TRAP_LIMITS",
     "given_up": "lower SMART_DEDUP_RATE, or raise SMART_DEDUP_BAN_LIMIT",
-    "unchanged": "set SMART_DEDUP_REVISIT_AFTER, to have it fetched at least that often",
+    "unchanged": "set SMART_DEDUP_FULL_ROUND for one run, or SMART_DEDUP_REVISIT_AFTER for all",
     "redirect_loop": "no setting helps: the site never gives the page",
     "wall": "log in, or crawl more slowly with SMART_DEDUP_RATE",
 }

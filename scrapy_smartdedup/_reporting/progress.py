@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from .._bounded import Bounded
 from .._limits import bans
 from .._limits.names import site_namer
-from .._rounds.numbering import rounds_of
+from .._recrawl.numbering import rounds_of
 from .._stores.background import run_steps
 from .._stores.base import FAILED, HELD, PARKED, QUEUED, Control, Store
 from .._stores.labels import Lane

@@ -10,17 +10,19 @@ from .advice import counted
 
 
 def estimate(tally: Mapping[str, Any]) -> str:
-    """How many of the known pages that were not fetched may have changed."""
+    """Say how many known pages were not fetched, how old the oldest is, and what a sample showed."""
     left, sampled, changed = (tally[name] for name in ("not_fetched", "sampled", "sampled_changed"))
     words = f"{counted(left, 'known page')} {'was' if left == 1 else 'were'} not fetched"
-    if not (left and sampled):
-        return words
-    if changed:
-        share = f"about {round(left * changed / sampled):,} of them have"
-    else:
-        bound = 1 - 0.05 ** (1 / sampled)
-        share = f"probably none of them has; with 95% confidence, under {bound:.0%}"
-    return f"{words}. Of a sample of {sampled:,}, {changed:,} had changed, so {share}"
+    if oldest := tally.get("oldest"):
+        words += f". The oldest was last fetched {counted(oldest, 'round')} ago"
+    if left and sampled:
+        words += f". Of a sample of {sampled:,}, {changed:,} had changed"
+        words += f", so about {round(left * changed / sampled):,} of them have" * bool(changed)
+    return words
+
+
+def _changes(counts: Mapping[str, Any]) -> str:
+    return ", ".join(f"{counts[change]:,} {change}" for change in ("new", "changed", "gone"))
 
 
 def unchecked(tally: Mapping[str, Any]) -> str:
@@ -37,11 +39,16 @@ def round_lines(tally: Mapping[str, Any], to_list: str) -> Iterator[tuple[int, s
     if "ended" not in tally:
         yield logging.INFO, f"{name} has not ended. The next run goes on with it"
         return
-    changes = ", ".join(f"{tally[change]:,} {change}" for change in ("new", "changed", "gone"))
-    yield (
-        logging.INFO,
-        f"{name}: {changes}. To list them, run: {to_list}",
-    )
+    items = tally.get("items") or {}
+    if any(items.values()):
+        total = counted(items["current"], "item")
+        yield (
+            logging.INFO,
+            f"{name}: {total}, {_changes(items)}. To list them, run: {to_list} --items",
+        )
+        name = "Pages"
+    unlinked = f", {tally['unlinked']:,} no longer linked" if tally.get("unlinked") else ""
+    yield logging.INFO, f"{name}: {_changes(tally)}{unlinked}. To list them, run: {to_list}"
     if tally["not_fetched"]:
         yield logging.INFO, estimate(tally)
     if words := unchecked(tally):

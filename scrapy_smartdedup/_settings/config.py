@@ -80,6 +80,10 @@ class Config:
     experiments: bool = _setting(v.boolean, True)
 
     recrawl: bool = _setting(v.boolean, False)
+    full_round: bool = _setting(v.boolean, False)
+    round_gap: float = _setting(v.duration_or_zero, 60.0)
+    item_key: dict[str, tuple[str, ...]] = _setting(v.fields_by_class, {})
+    ignore_fields: tuple[str, ...] = _setting(v.words, ())
 
     seen: str = _setting(v.choice("exact", "bloom"), "exact")
     bloom_capacity: int = _setting(v.whole(1), 1_000_000)
@@ -122,6 +126,8 @@ class Config:
             raise SettingError(
                 f"{PREFIX}RECRAWL needs the mode 'adaptive' or 'simple', and no dry run"
             )
+        if self.full_round and not self.recrawl:
+            raise SettingError(f"{PREFIX}FULL_ROUND needs {PREFIX}RECRAWL = True")
         if bool(self.alert_smtp) != bool(self.alert_to):
             raise SettingError(f"{PREFIX}ALERT_SMTP and {PREFIX}ALERT_TO must be set together")
 

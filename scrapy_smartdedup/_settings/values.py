@@ -106,6 +106,10 @@ def duration(value: Any) -> float:
     return float(match[1] or 1) * _UNITS[match[2]]
 
 
+def duration_or_zero(value: Any) -> float:
+    return 0 if str(value) in ("0", "0.0") else duration(value)
+
+
 def rate(value: Any) -> Rate:
     count, _, period = str(value).partition("/")
     try:
@@ -174,6 +178,20 @@ def keyed(read_key: Reader[Any], read: Reader[T], every: str) -> Reader[dict[Any
         return {read_key(k): None if one is None else read(one) for k, one in given.items()}
 
     return read_all
+
+
+def fields_by_class(value: Any) -> dict[str, tuple[str, ...]]:
+    """A class is given by itself, its path or its name, and is known here by its name."""
+
+    def name_of(kind: Any) -> str:
+        return kind.__name__ if isinstance(kind, type) else text(kind).rpartition(".")[2]
+
+    try:
+        return {name: some or () for name, some in keyed(name_of, words, "*")(value).items()}
+    except ValueError:
+        raise ValueError(
+            "a field's name, a list of names, or a dict of those by item class"
+        ) from None
 
 
 def by_domain(read: Reader[T]) -> Reader[dict[str, T | None]]:

@@ -246,6 +246,25 @@ class Control(ABC):
     def drop_tally(self, table: str) -> None: ...
 
 
+class Blobs(ABC):
+    """Holds bytes under numbers of 63 bits. The job's items are kept in it."""
+
+    @abstractmethod
+    def get(self, keys: Sequence[int]) -> list[bytes | None]: ...
+
+    @abstractmethod
+    def put(self, blobs: Mapping[int, bytes | None]) -> None:
+        """Store each blob. None deletes its key."""
+
+    @abstractmethod
+    def setdefault(self, key: int, data: bytes) -> bytes:
+        """Store the blob unless the key has one, and return the one that it has now."""
+
+    @abstractmethod
+    def scan(self) -> Iterator[tuple[int, bytes]]:
+        """Yield each key once, with its blob. Blobs may be replaced or deleted meanwhile."""
+
+
 class Store(ABC):
     """One job's state."""
 
@@ -253,6 +272,7 @@ class Store(ABC):
     frontier: Frontier
     control: Control
     journal: Journal | None = None
+    blobs: Blobs | None = None
     shape: Mapping[str, Any] = {}
     name = "memory"  # safe to log
     job = ""  # which of those in a Redis

@@ -10,7 +10,7 @@ from .._errors import StoreError
 from .._settings.config import PREFIX, Config
 from .._urls.aliases import SESSION_PARAMS, TRACKING_PARAMS
 
-FORMAT = 2
+FORMAT = 3
 _SAME_KEYS = ("adaptive", "simple")  # modes between which a stored job may change
 
 

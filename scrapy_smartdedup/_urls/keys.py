@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from hashlib import blake2b
+from zlib import crc32
 
 from w3lib.url import canonicalize_url
 
@@ -22,3 +23,7 @@ def stock_form(url: str) -> str | None:
         return canonicalize_url(url)
     except ValueError:
         return None
+
+
+def number_of(text: str) -> int:
+    return crc32(text.encode(errors="replace"))

@@ -6,6 +6,7 @@ from .canonical import Url
 from .masks import masked
 
 _MAX_PARTS = 12
+_NAMES = 8  # parameters; a URL with more is told apart well enough
 
 
 def pattern_of(url: Url) -> str:
@@ -36,3 +37,21 @@ def widened(pattern: str, other: str) -> str:
     )
     pairs = {n: v if v == yours[n] else "*" for n, v in mine.items() if n in yours and n != "**"}
     return _joined("/".join(segments), pairs, is_open=len(pairs) < max(len(mine), len(yours)))
+
+
+def shape_of(url: Url, callback: str = "") -> str:
+    """Return a pattern that is equal for URLs that are built alike, and have one callback.
+
+    >>> from scrapy_smartdedup._urls.canonical import UrlParser
+    >>> shape_of(UrlParser().parse("http://shop.example/item/blue-mug?size=2"))
+    '/item/*?size=*'
+    """
+    first, *rest = url.path[1:].split("/")
+    start = masked(first) if any(rest) else "*" * bool(first)
+    path = "/".join(["", start, *("*" * bool(part) for part in rest)])
+    names = sorted({masked(name) for name, _ in url.pairs})[:_NAMES]
+    return callback + path + "?" * bool(names) + "&".join(f"{name}=*" for name in names)
+
+
+def without_callback(shape: str) -> str:
+    return shape[shape.find("/") :]

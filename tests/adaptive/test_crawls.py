@@ -16,12 +16,13 @@ from scrapy import Request, Selector
 from scrapy.linkextractors import LinkExtractor
 from scrapy.spiders import CrawlSpider, Rule
 from support.crawls import BREADTH_FIRST
-from support.simulation import ORIGIN, follow_everything
+from support.simulation import follow_everything
 from support.sites import Reply, Visit, page, prose, redirect, ticking, tree
 from support.spiders import Follow
 
 from adaptive.frugal import Frugal, simulate
 from scrapy_smartdedup._crawl.wiring import crawl_of
+from scrapy_smartdedup._pages.noise import without
 from scrapy_smartdedup._pages.page import read_markup
 
 SIZE = 120
@@ -442,7 +443,8 @@ def test_months_are_walked_after_years_in_the_same_long_spelling_were_empty(alon
 
 REAL = 20
 FACETS = {
-    name: prose(name).replace(".", "").split()[:2] for name in "colour size brand cut sort fit".split()
+    name: prose(name).replace(".", "").split()[:2]
+    for name in "colour size brand cut sort fit".split()
 }
 
 
@@ -529,7 +531,7 @@ def test_a_slow_headline_is_noise_though_noise_was_most_of_the_first_page():
         crawl = crawl_of(crawler)
         answers = [app(Visit("/item/1", "GET", {}, b"")) for _ in range(100)][::99]
         pages = [read_markup(Selector(text=answer).root) for answer in answers]
-        return [crawl.parking_learner.without_noise(crawl.parse(ORIGIN), one) for one in pages]
+        return [without(one.texts, crawl.parking_learner.noise_of("a.test")) for one in pages]
 
     one, later = simulate(app, width=1, report=without_noise).report
     assert one == later
@@ -659,7 +661,9 @@ class Whole(Follow):
 
 def test_a_parked_request_comes_back_whole_and_uses_no_quota(serve, crawl, any_store):
     site = serve(views(400))
-    done = crawl(site.url(), "adaptive.test_crawls.Whole", site_quota=200, experiments=False, **any_store)
+    done = crawl(
+        site.url(), "adaptive.test_crawls.Whole", site_quota=200, experiments=False, **any_store
+    )
     assert done.stats["smartdedup/release/probe"] > 0
     assert "smartdedup/drop/quota" not in done.stats
     assert all(item["kept"] == [5, 7] for item in done.items[1:])

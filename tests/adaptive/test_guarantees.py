@@ -39,9 +39,15 @@ class Run:
         def follows_search(response):
             return (follow_everything if "/search" in response.url else spider)(response)
 
-        order = {"depth_first": self.seed % 2, "width": (1, 4, 16)[self.seed % 3], "seed": self.seed}
+        order = {
+            "depth_first": self.seed % 2,
+            "width": (1, 4, 16)[self.seed % 3],
+            "seed": self.seed,
+        }
         start = ["/", "/search"] if not self.settings else "/"
-        crawl = simulate(with_search, follows_search, start=start, **order | self.settings | options)
+        crawl = simulate(
+            with_search, follows_search, start=start, **order | self.settings | options
+        )
         assert crawl.ended
         crawl.targets = {target for target in crawl.targets if not target.startswith("/search")}
         return crawl
@@ -133,7 +139,9 @@ def test_3_but_an_item_that_only_repeats_its_page_is_judged_as_that_page(run):
     def app(visit):
         if visit.path == "/":
             return page("", [(f"/p/{n}", title(n)) for n in range(30)])
-        views = [(f"{visit.path}?view={crc32(f"{visit.target}{k}".encode())}", "view") for k in range(2)]
+        views = [
+            (f"{visit.path}?view={crc32(f'{visit.target}{k}'.encode())}", "view") for k in range(2)
+        ]
         return page(f"<h2>{title(visit.number)}</h2>{prose(visit.number, 6)}", views)
 
     assert {f"/p/{n}" for n in range(30)} <= run(app, whole_pages).targets

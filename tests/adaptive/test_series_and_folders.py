@@ -6,8 +6,8 @@ from urllib.parse import parse_qs, quote, unquote
 import pytest
 from support.sites import page, prose
 
-from adaptive.generated.base import slug, title
 from adaptive.frugal import simulate
+from adaptive.generated.base import slug, title
 
 ORDERS = pytest.mark.parametrize("depth_first", [False, True], ids=["breadth", "depth"])
 TODAY = 2024 * 12 + 5

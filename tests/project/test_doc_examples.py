@@ -22,8 +22,8 @@ import pytest
 from scrapy.utils.misc import load_object
 
 import scrapy_smartdedup
-from scrapy_smartdedup._learner.rule_files import HEADER, read_rules
 from scrapy_smartdedup._cli.main import add_commands
+from scrapy_smartdedup._learner.rule_files import HEADER, read_rules
 from scrapy_smartdedup._settings.config import Config, misspellings
 
 ROOT = Path(__file__).parents[2]

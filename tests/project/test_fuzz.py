@@ -19,10 +19,10 @@ from scrapy_smartdedup import Decision, SettingError, StoreError, UrlFilter
 from scrapy_smartdedup._learner.learner import Learner
 from scrapy_smartdedup._learner.ledger import Ledger
 from scrapy_smartdedup._learner.links import Link
-from scrapy_smartdedup._pages.page import read_markup, read_text
 from scrapy_smartdedup._learner.rule_files import HEADER, Rule, read_rules, write_rules
 from scrapy_smartdedup._limits.bans import retry_after
 from scrapy_smartdedup._packed import PackedTable
+from scrapy_smartdedup._pages.page import read_markup, read_text
 from scrapy_smartdedup._patterns.filter import PatternFilter
 from scrapy_smartdedup._reporting.log import LogWriter, entry_for, read_log
 from scrapy_smartdedup._settings.config import NAMES, Config

@@ -7,8 +7,8 @@ from contextlib import closing, nullcontext
 
 import pytest
 
-from scrapy_smartdedup._learner.ledger import Ledger, url_key
 from scrapy_smartdedup._errors import StoreError
+from scrapy_smartdedup._learner.ledger import Ledger, url_key
 from scrapy_smartdedup._limits.funnel import throttle
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._settings.values import Rate

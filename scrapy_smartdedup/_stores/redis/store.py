@@ -18,6 +18,7 @@ from ..._errors import StoreError
 from ..base import Store
 from ..description import FORMAT, checked
 from .batched import BatchedFrontier
+from .blobs import RedisBlobs
 from .connection import AT_ONCE, NAMESPACE, REDIS_ERRORS, RETRY_SECONDS, RedisConnection
 from .control import RedisControl
 from .frontier import RedisFrontier
@@ -89,7 +90,7 @@ class RedisStore(Store):
         super().__init__()
         self.redis = redis
         self.name, self.job = redis.name, redis.job
-        self.control = RedisControl(redis)
+        self.control, self.blobs = RedisControl(redis), RedisBlobs(redis)
         self._description = redis.prefix + "job"
         if shape and self._stored() is None:
             default = CLUSTER_SHARDS if isinstance(redis.client, RedisCluster) else 1
@@ -133,7 +134,7 @@ class RedisStore(Store):
             redis.script(("begin",), keys, redis.epoch, *fields)
 
     def _upgrade(self, stored: bytes) -> None:
-        """From format 1, whose workers must have stopped: they cannot read what we will write."""
+        """Wait for the workers of an earlier release to stop: they cannot read what we write."""
         deadline = time.monotonic() + _OLD_WORKER_SECONDS
         while self.control.posts("workers") and self._stored() == stored:
             if time.monotonic() > deadline:
@@ -142,9 +143,10 @@ class RedisStore(Store):
                     "Stop them all, and start again"
                 )
             time.sleep(RETRY_SECONDS)
-        RedisJournal(self.redis, has_index=False).make_index()
-        sizes_of_lanes = [keys.meta.removesuffix("meta") + "counts" for keys in self.redis.shards]
-        _unlink(self.redis, sizes_of_lanes)
+        if json.loads(stored)["format"] == 1:
+            RedisJournal(self.redis, has_index=False).make_index()
+            shards = self.redis.shards
+            _unlink(self.redis, [keys.meta.removesuffix("meta") + "counts" for keys in shards])
 
     def may_evict(self) -> bool:
         """Whether a server, once it is full, would delete keys that never expire."""

@@ -12,7 +12,8 @@ from filelock import FileLock, Timeout
 from ..._errors import StoreError
 from ..base import Store
 from ..description import FORMAT, checked
-from . import frontier, journal, seen
+from . import blobs, frontier, journal, seen
+from .blobs import SqliteBlobs
 from .connection import SqliteConnection
 from .control import SqliteControl
 from .frontier import SqliteFrontier
@@ -27,6 +28,7 @@ _SCHEMAS = (
     seen.SCHEMA,
     frontier.SCHEMA,
     journal.SCHEMA,
+    blobs.SCHEMA,
 )
 
 
@@ -106,6 +108,7 @@ class FolderStore(Store):
             self.seen = SqliteSeen(db)
         self.frontier = SqliteFrontier(db, self.seen)
         self.journal = SqliteJournal(db)
+        self.blobs = SqliteBlobs(db)
         if shape:
             self.frontier.return_leases()
             db.commit()

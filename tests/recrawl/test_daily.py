@@ -51,9 +51,9 @@ class ByRules(CrawlSpider):
 class Daily:
     def __init__(self, crawl, site, store, spider="Products", **settings):
         self.site, self.store = site, store
-        spider = spider if "." in spider else f"rounds.test_daily.{spider}"
+        spider = spider if "." in spider else f"recrawl.test_daily.{spider}"
         self.start = lambda **more: crawl.start(
-            site.url(), spider, recrawl=True, **store, **settings, **more
+            site.url(), spider, recrawl=True, **{"round_gap": 0, **store, **settings, **more}
         )
 
     def __call__(self, *, clean=True, **settings):
@@ -89,8 +89,7 @@ def test_the_second_day_brings_the_changes_and_no_more(serve, crawl, lasting_sto
     assert (daily.changes(), delivered(done)) == (changes, still_there(changes))
     assert all(f"Heard {change} {path}\n" in done.log for path, change in changes.items())
     assert len(daily.site.visits) < 35
-    assert done.stats["smartdedup/recrawl/not_modified"] > 0
-    assert "Round 2: 3 new" in done.log
+    assert "Round 2: 101 items, 3 new, 3 changed, 2 gone" in done.log
     assert (delivered(daily()), daily.changes()) == ({}, {})
     assert daily.changes("--since", "2") == changes
     assert len(daily.changes("--since", "1d")) == 103
@@ -278,7 +277,7 @@ def test_a_trap_is_not_paid_for_again(serve, crawl, folder):
 
 def test_a_finished_plain_job_can_be_switched_to_rounds(serve, crawl, folder):
     daily = Daily(crawl, serve(Shop(20)), folder)
-    crawl(daily.site.url(), "rounds.test_daily.Products", site_quota=40, **folder)
+    crawl(daily.site.url(), "recrawl.test_daily.Products", site_quota=40, **folder)
     assert "has no rounds" in command("changes", folder["JOBDIR"], status=2).err
     assert (len(daily(site_quota=40).items), len(daily().items)) == (20, 0)
     assert "the rounds 1 to 2" in command("changes", folder["JOBDIR"], "--since", "9", status=2).err

@@ -6,11 +6,13 @@ from zlib import crc32
 
 import pytest
 
-from scrapy_smartdedup._rounds.ending import Ending, plan_sample
-from scrapy_smartdedup._rounds.history import Histories, History
-from scrapy_smartdedup._rounds.records import ASKS_PASSWORD, LEADS, START
-from scrapy_smartdedup._rounds.round import CHECK, LISTING, ROW, Answer, Round, Target
-from scrapy_smartdedup._rounds.rows import Mention
+from scrapy_smartdedup._pages.rows import Mention
+from scrapy_smartdedup._recrawl.content import Content
+from scrapy_smartdedup._recrawl.ending import Ending, plan_sample
+from scrapy_smartdedup._recrawl.history import Histories, History
+from scrapy_smartdedup._recrawl.records import ASKS_PASSWORD, LEADS, START
+from scrapy_smartdedup._recrawl.round import Round
+from scrapy_smartdedup._recrawl.targets import CHECK, LISTING, ROW, Answer, Target, Visit
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._stores.description import shape_of
 from scrapy_smartdedup._stores.sqlite.store import FolderStore
@@ -30,13 +32,14 @@ class Days:
 
     def fetch(self, path, *, flags=0, says=0, is_dry=False):
         one = target(path, flags)
-        answer = Answer(200, parse(one.url), {1: path.encode()}, flags=says)
+        answer = Answer(200, parse(one.url), Content({1: path.encode()}), flags=says)
         visit = self.round.visit(one, self.round.reason(one, None), answer)
         visit.is_dry = is_dry
         self.round.commit(visit)
 
     def link(self, source, paths, place=1, row=1):
-        source = self.round.source(target(source), parse(target(source).url))
+        answer = Answer(200, parse(target(source).url))
+        source = self.round.source(Visit(target(source), LISTING, answer))
         for path in paths:
             self.round.linked(target(path), source, [Mention(place, row, True, len(paths))], None)
 
@@ -51,7 +54,9 @@ class Days:
     def end(self):
         histories, number = self.round.histories, self.round.number
         histories.sites.sync()
-        tally = Ending(histories, number).finish({}, int, print)
+        ending = Ending(histories, number)
+        tally = ending.finish({}, int, print).tally
+        ending.prepare_next()
         self.round = Round(histories, number + 1)
         return tally
 
@@ -131,6 +136,8 @@ def test_a_start_page_that_is_also_linked_has_not_changed_by_that(days):
     for _ in range(2):
         days.fetch("/", flags=START)
         linked = target("/")._replace(shape="[rule1] /")
-        visit = days.round.visit(linked, LISTING, Answer(200, parse(linked.url), {1: b"/"}))
+        visit = days.round.visit(
+            linked, LISTING, Answer(200, parse(linked.url), Content({1: b"/"}))
+        )
         assert (visit.change, visit.is_missing) == (None, False)
         days.end()

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from .._pages.rows import CELLS, Mention
 from .history import History
-from .records import CARRIES_NEWS, CELLS, DOUBT, PLACE_BITS, Record, Row, best_rows
-from .rows import Mention
+from .records import CARRIES_NEWS, DOUBT, LONGEST_GAP, PLACE_BITS, Record, Row, best_rows
 
 LISTED = 3  # links of one shape in one place, from which on their page is a listing of that shape
 _FULL_LISTING = 8  # more links than a column of related pages has, as a rule
@@ -27,6 +27,7 @@ class Source(NamedTuple):
     shape: int
     parts: int  # of its URL
     above: Collection[int] = ()  # the pages that led to it, to which a breadcrumb leads back
+    is_overdue: bool = False  # it was fetched as its turn had come
 
 
 def _score(history: History, source: Source, shape: int, siblings: int) -> int:
@@ -60,9 +61,12 @@ def note_link(
     is_back = is_listed or score & _MANY or not mentions or record.linked < number - 1
     if is_back if record.gone else record.missing:
         owe(record, number, DOUBT)
-    if record.linked < number or (score > record.parent_score and key not in source.above):
-        record.linked, record.parent, record.parent_score = number, source.key, score
-        record.place = place & _PLACE
+    # The pages of a trap are fetched with their parents, which must therefore stay the same.
+    kept_for = LONGEST_GAP if history.is_trap(record) else 0
+    is_free = record.linked < number - kept_for
+    if is_free or (score > record.parent_score and key not in source.above):
+        record.parent, record.parent_score, record.place = source.key, score, place & _PLACE
+    record.linked = number
     for one in mentions:
         rank = ((_STRAY, _STRAY_DETAILS), (_LABEL, _DETAILS))[is_listed][one.says_more]
         is_telling = one.says_more and (is_best or (is_listed and one.siblings == 1))
@@ -95,6 +99,11 @@ def last_listed(record: Record) -> int:
     """The last round in which its listing had the page. A stray link may outlive that, and it."""
     rounds = [row.round for row in record.rows if _LABEL <= row.place < _CARRIED]
     return max(rounds, default=record.linked)
+
+
+def may_be_linked(record: Record, number: int) -> bool:
+    """Return whether a page that this round has not fetched may have a stray link to it."""
+    return any(row.place < _LABEL and number - row.round < LONGEST_GAP for row in record.rows)
 
 
 def owe(record: Record, number: int, cause: int) -> None:

@@ -13,9 +13,10 @@ from urllib.parse import unquote, urljoin
 from lxml import etree
 
 from .._urls.canonical import Url
-from .records import CELLS
-from .shapes import number_of, shape_of
+from .._urls.keys import number_of
+from .._urls.shapes import shape_of
 
+CELLS = 8  # parts of a row's digest, of two bytes each
 _MAX_LINKS = 50_000  # as many as a sitemap may hold
 _MAX_HEIGHT = 8  # elements from a link up to its row
 _MAX_ELEMENTS = 300  # in a row; more is a part of the page, and says too much
@@ -23,7 +24,7 @@ _BLOCKS = frozenset(["li", "tr", "article", "div", "p", "dd", "section"])
 _MAX_PARTS = 4  # elements in a line that make one row, as a `dt` and its `dd` do
 _COLUMNS = 20  # of a table that are told apart
 _CONTAINER_DEPTH = 3  # elements above a row that tell its list from the page's others
-_ENTRIES = {"url": "loc", "sitemap": "loc", "item": "link", "entry": "link"}  # sitemaps and feeds
+_ENTRIES = ("url", "sitemap", "item", "entry")  # of sitemaps and feeds
 
 
 class Mention(NamedTuple):
@@ -44,6 +45,9 @@ class Mentions:
     def add(self, name: str, mention: Mention) -> None:
         self._found[name].setdefault(mention.digest, mention)
 
+    def names(self) -> list[str]:
+        return list(self._found)
+
     def of(self, url: Url) -> list[Mention]:
         """A spider often builds a URL from an id that the row holds."""
         ids = [*(value for _, value in url.pairs), *reversed(url.path.split("/"))]
@@ -59,14 +63,22 @@ def _digest_of(cells: Sequence[str]) -> int:
     return sum(part << 16 * at for at, part in enumerate(parts))
 
 
+def _above(element: etree._Element, count: int = _MAX_HEIGHT) -> list[etree._Element]:
+    return list(islice(element.iterancestors(), count))
+
+
+def _texts_of(element: etree._Element) -> Iterator[str | bytes]:
+    return islice(element.itertext(), 2 * _MAX_ELEMENTS)
+
+
 def _cells_of(*elements: etree._Element) -> list[str]:
-    texts = (text for one in elements for text in (*one.itertext(), one.tail or ""))
+    texts = (text for one in elements for text in (*_texts_of(one), one.tail or ""))
     return [*filter(None, (" ".join(str(text).split()) for text in texts))]
 
 
 def _path_of(anchor: etree._Element) -> str:
     """With its column, as a table's row may also link to a brand or an author."""
-    above = list(anchor.iterancestors())
+    above = _above(anchor, 2 * _MAX_HEIGHT)
     cell = next((one for one in above[:_MAX_PARTS] if one.tag == "td"), None)
     column = 0 if cell is None else len(list(islice(cell.itersiblings(preceding=True), _COLUMNS)))
     return " ".join([str(column), *(str(one.tag) for one in above)])
@@ -74,7 +86,7 @@ def _path_of(anchor: etree._Element) -> str:
 
 def _place_of(row: etree._Element) -> int:
     """The row's own classes are left out: they may say `odd`, or `on-sale`."""
-    above = list(row.iterancestors())[:_CONTAINER_DEPTH]
+    above = _above(row, _CONTAINER_DEPTH)
     names = (
         f"{one.tag}.{one.get('class', '').partition(' ')[0]}" for one in above if one.tag != "body"
     )
@@ -84,7 +96,7 @@ def _place_of(row: etree._Element) -> int:
 def _row_of(anchor: etree._Element, targets: dict[Any, set[str]], is_alone: bool) -> etree._Element:
     """The largest element that holds this link and no other of its kind."""
     row = anchor
-    for above in list(anchor.iterancestors())[:_MAX_HEIGHT]:
+    for above in _above(anchor):
         if len(targets[above]) > 1 or above.tag == "body" or (is_alone and row.tag in _BLOCKS):
             break
         if any(at == _MAX_ELEMENTS for at, _ in enumerate(above.iter())):
@@ -115,10 +127,12 @@ def in_html(root: etree._Element, base: str, parse: Callable[[str], Url]) -> Men
                 url = parse(urljoin(base, href))
                 kinds[_path_of(anchor), shape_of(url)].append((anchor, url.text))
     mentions = Mentions()
+    # lxml walks up to the nearest element that Python holds, each time that it lets go of one.
+    held = list(root.iter())  # noqa: F841
     for links in kinds.values():
         targets: defaultdict[Any, set[str]] = defaultdict(set)
         for anchor, target in links:
-            for above in list(anchor.iterancestors())[:_MAX_HEIGHT]:
+            for above in _above(anchor):
                 if len(targets[above]) < 2:
                     targets[above].add(target)
         is_alone = len({target for _, target in links}) == 1
@@ -128,22 +142,24 @@ def in_html(root: etree._Element, base: str, parse: Callable[[str], Url]) -> Men
         for (row, target), anchor in rows.items():
             place = places[row]
             cells = _cells_of(row, *_after(row, spans.get(place, 0)))
-            says_more = len(cells) > sum(bool(str(text).strip()) for text in anchor.itertext())
-            cells += [one.get("src", "").partition("?")[0] for one in row.iter("img")]
+            says_more = len(cells) > sum(bool(str(text).strip()) for text in _texts_of(anchor))
+            pictures = islice(row.iter("img"), _MAX_ELEMENTS)
+            cells += [one.get("src", "").partition("?")[0] for one in pictures]
             mentions.add(target, Mention(place, _digest_of(cells), says_more, sizes[place]))
     return mentions
 
 
-def in_xml(root: etree._Element, parse: Callable[[str], Url]) -> Mentions:
+def in_xml(root: etree._Element, base: str, parse: Callable[[str], Url]) -> Mentions:
     """An entry of a sitemap or a feed is a row, with its `lastmod`."""
     mentions = Mentions()
     entries = list(root.iter(*(f"{{*}}{name}" for name in _ENTRIES)))[:_MAX_LINKS]
     for entry in entries:
         name = etree.QName(entry).localname
-        if (link := entry.find(f"{{*}}{_ENTRIES[name]}")) is not None:
-            target = (link.get("href") or link.text or "").strip()
-            mention = Mention(number_of(name), _digest_of(_cells_of(entry)), True, len(entries))
-            mentions.add(parse(target).text, mention)
+        mention = Mention(number_of(name), _digest_of(_cells_of(entry)), True, len(entries))
+        for link in entry.iterchildren("{*}loc", "{*}link"):  # a sitemap's alternates too
+            with suppress(ValueError):
+                target = urljoin(base, (link.get("href") or link.text or "").strip())
+                mentions.add(parse(target).text, mention)
     return mentions
 
 

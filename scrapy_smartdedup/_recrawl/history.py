@@ -10,9 +10,10 @@ from typing import Any
 
 from .._stores.base import Journal
 from .._stores.site_cache import SiteCache
-from .records import Record, merged
+from .records import DRY, Record, from_version_1, merged
 
-VERSION = 1
+VERSION = 2
+ENDINGS = "endings"  # the note that counts the rounds that have ended
 TOPIC = "rounds "
 _HEAD = Struct("<QI")  # a record's key and length
 _OVERHEAD = 150  # bytes of memory for a record, beside its packed form
@@ -64,9 +65,15 @@ class History:
         if self.notes.get(name) != value:
             self.notes[name] = self._new_notes[name] = value
 
+    def is_trap(self, record: Record) -> bool:
+        """Return whether the learner fetched the page only to find that its like hold nothing."""
+        is_dry = record.flags & DRY and not record.items
+        return bool(is_dry and self.notes.get(f"trap {record.shape}"))
+
     def _entry(self, head: dict[str, Any], keys: Any) -> bytes:
         records = (_HEAD.pack(key, len(self._records[key])) + self._records[key] for key in keys)
-        return json.dumps({"v": VERSION, **head}).encode() + b"\n" + b"".join(records)
+        head = {"v": VERSION, ENDINGS: self.notes.get(ENDINGS, 0), **head}
+        return json.dumps(head).encode() + b"\n" + b"".join(records)
 
     def drain(self) -> bytes | None:
         if not (self._new_records or self._new_counts or self._new_notes):
@@ -88,19 +95,22 @@ class History:
             raise ValueError(f"its rounds have format {head['v']}: upgrade scrapy-smartdedup")
         if head.get("is_whole"):
             self._records, self._bytes, self.counts, self.notes = {}, 0, defaultdict(float), {}
+        elif head.get(ENDINGS, 0) < self.notes.get(ENDINGS, 0):
+            return  # from a worker that slept through the end of its round
         for name, count in head["counts"].items():
             self.counts[name] += count
         self.notes.update(head["notes"])
         try:
-            self._absorb_records(entry, end + 1)
+            self._absorb_records(entry, end + 1, head["v"])
         except error as reason:
             raise ValueError(reason) from None
 
-    def _absorb_records(self, entry: bytes, at: int) -> None:
+    def _absorb_records(self, entry: bytes, at: int, version: int) -> None:
         while at < len(entry):
             key, length = _HEAD.unpack_from(entry, at)
             at += _HEAD.size + length
             data = entry[at - length : at]
+            data = from_version_1(data) if version == 1 else data
             if key in self._records:
                 data = merged(self.get(key), Record.unpack(data)).pack()
             self._set(key, data)

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scrapy import Selector
 
-from scrapy_smartdedup._rounds import rows
-from scrapy_smartdedup._rounds.content import made_up
-from scrapy_smartdedup._rounds.history import History
-from scrapy_smartdedup._rounds.rates import changes_per_round, is_due, note_visit
-from scrapy_smartdedup._rounds.records import Record, Row, merged
+from scrapy_smartdedup._pages import rows
+from scrapy_smartdedup._recrawl.content import made_up
+from scrapy_smartdedup._recrawl.history import History
+from scrapy_smartdedup._recrawl.rates import changes_per_round, is_due, note_visit
+from scrapy_smartdedup._recrawl.records import Record, Row, merged
 from scrapy_smartdedup._urls.canonical import UrlParser
 
 parse = UrlParser().parse

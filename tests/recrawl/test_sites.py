@@ -120,7 +120,7 @@ class Fragile(Spider):
 
 def test_a_change_whose_callback_raised_comes_again(daily_on):
     shop = Shop(12)
-    daily = daily_on(shop, "rounds.test_sites.Fragile")
+    daily = daily_on(shop, "recrawl.test_sites.Fragile")
     daily()
     changes = shop.night(0.1, 0.2, 0)
     daily(IS_BROKEN=True, clean=False)
@@ -135,7 +135,7 @@ def test_an_item_whose_last_request_failed_comes_again(daily_on):
             return Reply("", 400)
         return page(prose(visit.path)) if "stock" in visit.path else shop(visit)
 
-    daily = daily_on(app, "rounds.test_sites.Fragile", WITH_STOCK=True, experiments=False)
+    daily = daily_on(app, "recrawl.test_sites.Fragile", WITH_STOCK=True, experiments=False)
     assert len(daily().items) == 38
     down.clear()
     assert delivered(daily()).keys() == {"/product/4", "/product/5"}
@@ -181,7 +181,7 @@ def test_an_api_whose_cursors_expire(daily_on, spider):
         cursor = f"{day}-{end}" if end < len(rows) and not visit.body else None
         return Reply(json.dumps({"edges": rows[int(at) : end], "cursor": cursor}), 200, JSON)
 
-    daily = daily_on(app, f"rounds.test_sites.{spider}", experiments=False)
+    daily = daily_on(app, f"recrawl.test_sites.{spider}", experiments=False)
     daily()
     for _ in range(2):
         changes = shop.night(0.05, 0.1, 0.05)
@@ -222,7 +222,7 @@ def test_flat_slugs_and_categories_that_overlap(daily_on):
             content = f"<p>{prose(name)}</p>"
         return content and f"<html><body>{menu}<main>{content}</main></body></html>"
 
-    daily = daily_on(app, "rounds.test_sites.BySlugs")
+    daily = daily_on(app, "recrawl.test_sites.BySlugs")
     daily()
     prices |= {100: 5, 101: 5, 7: 11, 77: 11}
     shelves["sale"].append(100)

@@ -7,6 +7,11 @@ from operator import attrgetter
 from struct import Struct
 from typing import NamedTuple
 
+from .._pages.rows import CELLS
+
+NEW, CHANGED, GONE = "new", "changed", "gone"
+LONGEST_GAP = 14  # rounds from one whole fetch of a linked page to the next, at most
+KEPT_GONE = 100  # rounds for which what is gone is remembered
 MAX_ROWS = 4  # of one page: enough for a listing, a category and a sitemap
 
 # The flags of a record.
@@ -21,10 +26,12 @@ EXEMPT = 128  # its request bypassed the dupefilter, so a link to it is no dupli
 NOINDEX = 256
 ASKS_PASSWORD = 512
 PASSING = 1024  # its redirect may be a login or a notice, so every round asks for it
-OF_CONTENT = DRY | NOINDEX | ASKS_PASSWORD
+UNLINKED = 2048  # a round has ended without a link to it, so its items have left the table
+SIGNED_IN = 4096  # it was fetched with a cookie or a credential
+BUILDS_ITEMS = 8192  # it makes requests that bypass the dupefilter, and their items are its own
+OF_CONTENT = DRY | NOINDEX | ASKS_PASSWORD | SIGNED_IN
 
 PLACE_BITS = 13  # of a row's place; those above say how much such a row tells
-CELLS = 8  # parts of a row's digest, of two bytes each
 
 # A cause to fetch a page has a bit for each cell of its rows that has changed, or one of these.
 DOUBT = 1 << 62  # its last answer left one
@@ -63,6 +70,12 @@ class Record:
     unlisted_changes: int = 0  # those that no row announced
     watched: int = 0  # rounds in which such a change would have been found
     digest: bytes = b""
+    read: int = 0  # when its body last went to its callback; a 304 has none
+    items: int = 0  # the key of its row in the table of items, if it yields any
+    signature: bytes = b""  # hashes of its longest clauses
+    links: int = 0  # how many of its own it had, up to 255
+    canonical: int = 0  # a hash of the URL that it calls its own
+    shown: int = 0  # when a page linked it, whether or not the spider asked for it
     url: str = ""
     etag: str = ""
     last_modified: str = ""
@@ -93,9 +106,15 @@ class Record:
         return cls(*fixed, url, etag, last_modified, rows)  # type: ignore[call-arg]
 
 
-_FIXED = Struct("<IQBHIQ IIHIIIIIIII8s B")
+_FIXED = Struct("<IQBHIQ IIHIIIIIIII8s IQ8sBII B")
+_FIXED_1 = Struct("<IQBHIQ IIHIIIIIIII8s")
 _ROW = Struct(f"<H{2 * CELLS}sI")
-_fixed_of = attrgetter(*Record.__slots__[:18])
+_fixed_of = attrgetter(*Record.__slots__[:24])
+
+
+def from_version_1(data: bytes) -> bytes:
+    """Return a packed record with the fields that version 1 lacked, all of them zero."""
+    return data[: _FIXED_1.size] + bytes(_FIXED.size - _FIXED_1.size - 1) + data[_FIXED_1.size :]
 
 
 def best_rows(rows: list[Row]) -> tuple[Row, ...]:
@@ -116,6 +135,7 @@ def merged(one: Record, other: Record) -> Record:
         parent_score=linked.parent_score,
         place=linked.place,
         owed=owed,
+        shown=max(one.shown, other.shown),
         cause=one.cause * (one.owed == owed) | other.cause * (other.owed == owed),
         rows=best_rows([row for row in rows if row.round == newest[row.place]]),
     )

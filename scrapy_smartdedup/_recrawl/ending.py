@@ -9,10 +9,28 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from .history import Histories, History
-from .links import LISTED, LISTS_IT, last_listed
-from .records import DRY, LEADS, NOT_GET, REDIRECTS, REWRITABLE, START, Record, merged
-from .round import CHANGED, GONE, NEW, SAMPLE, is_of_trap, is_turn_of_trap, is_unchecked
+from .answers import NOTICES
+from .history import ENDINGS, Histories, History
+from .links import LISTED, LISTS_IT, last_listed, may_be_linked
+from .records import (
+    BUILDS_ITEMS,
+    CHANGED,
+    DRY,
+    GONE,
+    KEPT_GONE,
+    LEADS,
+    NEW,
+    NOT_GET,
+    REDIRECTS,
+    REWRITABLE,
+    SIGNED_IN,
+    START,
+    UNLINKED,
+    Record,
+    merged,
+)
+from .round import is_unchecked
+from .targets import CHECK, CONTROL, SAMPLE
 
 _SAMPLE_SHARE = 0.025
 _SAMPLE_SIZES = 10, 300  # the least and the most, for a site
@@ -22,7 +40,6 @@ _MANY_CHANGED = 0.1  # the share of a shape's sample from which on all of it is 
 _PROBED_SHAPES = 3  # of a site, the largest; each is asked for a made-up address
 _MEMORY = 0.8  # how much of the counts behind rates and trust goes on to the next round
 _FORGOTTEN = 0.01  # a count that has faded below this
-_KEPT_GONE = 100  # rounds
 
 
 class Sampling(NamedTuple):
@@ -38,7 +55,7 @@ class Check(NamedTuple):
     site: str
     key: int
     record: Record
-    is_for_spider: bool = False
+    reason: str = CHECK
 
 
 class Tally(NamedTuple):
@@ -51,6 +68,14 @@ class Tally(NamedTuple):
     sampled: int = 0  # of the shapes of those
     sampled_changed: int = 0
     unchecked: int = 0  # their listing or they themselves gave no answer
+    unlinked: int = 0  # no longer linked, and not known to be gone
+    oldest: int = 0  # rounds since the last whole fetch of a linked page, at most
+
+
+class Ended(NamedTuple):
+    tally: Tally
+    rows: set[int]  # of the items that the spider can still reach
+    failed: set[int]  # the pages whose items were not all stored
 
 
 def plan_sample(history: History, waiting: Mapping[int, int], drawn: Counter[int]) -> Sampling:
@@ -74,7 +99,7 @@ def plan_sample(history: History, waiting: Mapping[int, int], drawn: Counter[int
 
 
 def _matters(history: History, record: Record) -> bool:
-    return record.is_live and not is_of_trap(history, record)
+    return record.is_live and not (record.flags & UNLINKED or history.is_trap(record))
 
 
 def _respell(history: History, key_of: Callable[[str], int]) -> bool:
@@ -88,6 +113,7 @@ def _respell(history: History, key_of: Callable[[str], int]) -> bool:
             both = merged(record, other)
             both.born = min(filter(None, [record.born, other.born]), default=0)
             both.changed = max(record.changed, other.changed)
+            both.items = both.items or record.items or other.items
             both.revision = history.get(plain).revision + 1
             history.put(plain, both)
     for key, record in history.items() if keys else ():
@@ -103,6 +129,7 @@ class _Node(NamedTuple):
     place: int
     matters: bool
     is_left: bool
+    builds_items: bool
 
 
 def _listing_groups(
@@ -118,8 +145,10 @@ def _listing_groups(
 
 
 class Ending:
-    def __init__(self, histories: Histories, number: int) -> None:
+    def __init__(self, histories: Histories, number: int, *, keeps_starts: bool = False) -> None:
+        """`keeps_starts`: the spider is given other start URLs each time, and forsakes none."""
         self._histories = histories
+        self._keeps_starts = keeps_starts
         self._number = number
         self._asked: set[int] = set()
 
@@ -129,7 +158,10 @@ class Ending:
                 yield site, history, key, record
 
     def to_probe(self) -> Iterator[tuple[str, Record]]:
-        """A page of each large shape whose "not found" answer is not known for good."""
+        """Yield a page of each large shape whose "not found" answer is not known for good.
+
+        And one that may have given a notice: if a made-up address gives that too, it is an outage.
+        """
         for site, history in self._histories.each(self._histories.names()):
             pages = [
                 one for _, one in history.items() if one.is_live and not one.flags & (DRY | NOT_GET)
@@ -138,96 +170,141 @@ class Ending:
             for shape, size in Counter(one.shape for one in pages).most_common(_PROBED_SHAPES):
                 if size >= _SAMPLE_SIZES[0] and f"probed {shape}" not in history.notes:
                     yield site, examples[shape]
+            if history.counts[NOTICES]:
+                doubted = [one for one in pages if one.fetched < self._number == one.owed]
+                yield from ((site, one) for one in doubted[:1])
 
     def _silent(self) -> set[int]:
-        """The listings that were wanted and gave no answer, and those below them."""
+        """Return the listings that may still be linked and gave no answer, and those below them."""
         number, found, below = self._number, list[int](), defaultdict[int, list[int]](list)
         for _, _, key, record in self._records():
-            if record.flags & LEADS and record.is_live and record.fetched < number:
-                (found if record.linked == number else below[record.parent]).append(key)
+            has_answered = record.fetched == number and record.owed <= number
+            if record.flags & LEADS and record.is_live and not has_answered:
+                (found if self._may_be_reached(record) else below[record.parent]).append(key)
         for key in found:
             found += below.pop(key, ())
         return set(found)
 
-    def to_check(self) -> list[Check]:
-        """Listings first, as they may bring the links to the rest. No page is named twice."""
-        number, silent, orphans = self._number, self._silent(), Counter[int]()
-        listings, others = [], []
-        for site, history, key, record in self._records():
-            if record.fetched == number or not record.is_live:
-                continue
-            orphans[record.parent] += last_listed(record) < number
-            if key in self._asked or record.flags & NOT_GET:
-                continue
-            if not self._is_open(history, key, record, silent):
-                continue
-            if record.flags & LEADS:
-                listings.append(Check(site, key, record))
-            # Below a listing that gave no answer, nobody knows what is linked.
-            elif record.linked == number or record.parent not in silent:
-                others.append(Check(site, key, record, is_for_spider=True))
-        # A listing whose pages are linked from others now would only lead along old cursors.
-        chosen = [
-            one._replace(is_for_spider=one.key in silent or orphans[one.key] >= LISTED)
-            for one in listings
-        ] or others
-        self._asked.update(one.key for one in chosen)
-        return chosen
+    def _may_be_reached(self, record: Record) -> bool:
+        if self._number in (record.linked, record.read):
+            return True
+        if record.flags & START:
+            return self._keeps_starts
+        return record.shown < self._number and may_be_linked(record, self._number)
 
-    def _is_open(self, history: History, key: int, record: Record, silent: set[int]) -> bool:
-        number = self._number
-        if (listed := last_listed(record)) == number or record.flags & START:
+    def to_check(self) -> list[Check]:
+        """Return the pages that have left their listings. None is named twice.
+
+        They are asked for without the spider's cookies, so a linked page must first show that
+        their like can be seen so.
+        """
+        number, silent, checks = self._number, self._silent(), []
+        closed, controls = set[tuple[str, int]](), dict[tuple[str, int], Check]()
+        for site, history, key, record in self._records():
+            if not record.is_live or record.flags & NOT_GET:
+                continue
+            if record.read == number and not record.flags & DRY:
+                controls[site, record.shape] = Check(site, key, record, CONTROL)
+            if key in self._asked or not self._is_open(history, record, silent):
+                continue
+            if record.flags & SIGNED_IN and not history.counts[f"this round open {record.shape}"]:
+                closed.add((site, record.shape))
+            else:
+                checks.append(Check(site, key, record))
+        checks += [one for at in closed if (one := controls.get(at)) and one.key not in self._asked]
+        self._asked.update(one.key for one in checks)
+        return checks
+
+    def _is_open(self, history: History, record: Record, silent: set[int]) -> bool:
+        """Return whether the round must ask what has become of a page that is no longer listed."""
+        number, listed = self._number, last_listed(record)
+        if number in (listed, record.fetched) or record.flags & START or history.is_trap(record):
             return False
-        if not (record.flags & LEADS or _matters(history, record)):
-            return is_turn_of_trap(key, number)
+        if record.linked < number:
+            # If a page still links it, the spider has left it alone, and so do we.
+            parent = history.get(record.parent)
+            is_unread = parent.is_live and parent.fetched < number
+            if record.shown == number or record.parent in silent or is_unread:
+                return False
         # A page that stays, though nothing links to it, is looked at less and less often.
-        is_due = number - record.fetched >= record.fetched - listed
-        return bool(is_due or record.missing or key in silent)
+        return bool(number - record.fetched >= record.fetched - listed or record.missing)
 
     def finish(
         self,
         waiting: Mapping[str, Mapping[int, int]],
         key_of: Callable[[str], int],
         on_gone: Callable[[str], object],
-    ) -> Tally:
-        """`key_of` gives a URL's key by what is known now of its idle parts."""
-        names = self._histories.names()
+    ) -> Ended:
+        """Declare what is gone. `key_of` gives a URL's key by what is known of its idle parts."""
+        names, number = self._histories.names(), self._number
         for site, history in self._histories.each(names):
-            respelled = _respell(history, key_of)
-            self._confirm_gone(history, on_gone)
-            self._note_traps(history)
-            if respelled:  # only a snapshot takes the old keys away
+            if _respell(history, key_of):  # only a snapshot takes the old keys away
                 self._histories.compact(site)
-        (leaders, dropped), silent, tallies = self._leaders(), self._silent(), [Tally()]
+        silent, tallies, rows, failed = self._silent(), [Tally()], set[int](), set[int]()
         for site, history in self._histories.each(names):
+            held = self._confirm_gone(history, silent, on_gone)
+            self._note_traps(history)
+            tallies.append(self._tally(history, waiting.get(site, {}), silent, held))
+            for key, record in history.items():
+                is_reached = record.is_live or (not record.fetched and record.linked == number)
+                if record.items and is_reached and not record.flags & UNLINKED:
+                    rows.add(record.items)
+                if record.owed > number:
+                    failed.add(key)
+        total = Tally(*map(sum, zip(*tallies, strict=True)))
+        return Ended(total._replace(oldest=max(one.oldest for one in tallies)), rows, failed)
+
+    def prepare_next(self) -> None:
+        (leaders, dropped), silent = self._leaders(), self._silent()
+        for site, history in self._histories.each(self._histories.names()):
             for key in dropped[site] - silent:
                 history.remove(key)
-            tallies.append(self._tally(history, waiting.get(site, {}), silent))
             self._prepare_next(history, leaders)
             self._histories.compact(site)
-        return Tally(*map(sum, zip(*tallies, strict=True)))
 
-    def _confirm_gone(self, history: History, on_gone: Callable[[str], object]) -> None:
-        """A site most of whose pages are missing is down, unless it was so last round too,
-        and it still has something beyond its start pages.
+    def _confirm_gone(
+        self, history: History, silent: set[int], on_gone: Callable[[str], object]
+    ) -> int:
+        """Mark the pages that are missing or unlinked, and return how many must wait for that.
+
+        A site that has lost most of its pages is down, unless it has new ones. Or unless it was
+        so last round too, and still has something beyond its start pages.
         """
-        live = [(key, record) for key, record in history.items() if record.is_live]
-        missing = [(key, record) for key, record in live if record.missing == self._number]
+        number = self._number
+        live = [(key, one) for key, one in history.items() if one.is_live]
+        missing = {key for key, one in live if one.missing == number}
+        unlinked = {
+            key
+            for key, one in live
+            if _matters(history, one)
+            and not (self._may_be_reached(one) or (one.parent in silent and not one.flags & START))
+        }
         sampled = sum(
             n for name, n in history.counts.items() if name.startswith("this round sampled")
         )
         lost = history.counts[f"this round missing {SAMPLE}"]
-        is_down = (lost >= LISTED and lost > sampled) or len(missing) > max(len(live) / 2, LISTED)
-        is_open = any(
-            one.fetched == self._number and not (one.missing or one.flags & START)
-            for _, one in live
+        is_most = len(missing | unlinked) > max(
+            sum(_matters(history, one) for _, one in live) / 2, LISTED
         )
-        if is_down and not (is_open and history.notes.get("down") == self._number - 1):
-            return history.note("down", self._number)
-        for key, record in missing:
-            record.gone, record.revision = self._number, record.revision + 1
+        is_down = (lost >= LISTED and lost > sampled) or (
+            is_most and all(one.born < number for _, one in live)
+        )
+        is_open = not missing or any(
+            one.read == number and not one.flags & START for _, one in live
+        )
+        if is_down and not (is_open and history.notes.get("down") == number - 1):
+            history.note("down", number)
+            return len(missing | unlinked)
+        for key in missing | unlinked:
+            record = history.get(key)
+            record.flags |= UNLINKED * (key in unlinked)
+            record.gone, record.revision = number * (key in missing), record.revision + 1
             history.put(key, record)
-            on_gone(record.url)
+            if record.gone:
+                on_gone(record.url)
+            else:
+                history.count("this round unlinked")
+        return 0
 
     def _note_traps(self, history: History) -> None:
         """Shapes whose links the crawl did not follow to their end, and most of which are dry."""
@@ -253,8 +330,11 @@ class Ending:
             if record.is_live:
                 matters = _matters(history, record)
                 parent = 0 if record.flags & START else record.parent
+                builds = bool(record.flags & BUILDS_ITEMS)
                 is_left = record.linked < self._number and not record.missing and "?" in record.url
-                pages[key] = _Node(parent, (site, record.shape), record.place, matters, is_left)
+                pages[key] = _Node(
+                    parent, (site, record.shape), record.place, matters, is_left, builds
+                )
                 children[parent] += matters
                 listed[parent] += matters and record.parent_score >= LISTS_IT
         # Where listings are spelled like other pages, the place of their links tells them apart.
@@ -270,35 +350,43 @@ class Ending:
             # A listing that has nothing of its own, or the page after it, may have tomorrow.
             before = pages.get(page.parent)
             is_next = is_alike and before and before.shape == page.shape and before.matters
-            is_listing = is_next or (page.matters and (is_alike or not page.parent))
+            is_listing = is_next or (
+                page.matters and (is_alike or not page.parent or page.builds_items)
+            )
             above = key if is_listing else page.parent if page.matters else 0
             while above in pages and above not in leaders:
                 leaders.add(above)
                 above = pages[above].parent
         return leaders, dropped
 
-    def _tally(self, history: History, waiting: Mapping[int, int], silent: set[int]) -> Tally:
-        number, found = self._number, Counter[str | None]()
-        for key, record in history.items():
+    def _tally(
+        self, history: History, waiting: Mapping[int, int], silent: set[int], held: int
+    ) -> Tally:
+        number, found, unchecked, oldest = self._number, Counter[str | None](), held, 0
+        for _, record in history.items():
             found[change_since(record, number)] += 1
-            is_open = self._is_open(history, key, record, silent) and not record.flags & NOT_GET
-            found["unchecked"] += record.is_live and (
-                record.missing == number
-                or is_unchecked(history, record, number)
-                or (is_open and record.fetched < number)
-            )
+            if _matters(history, record) and not record.missing:
+                is_below_silent = record.linked < number and record.parent in silent
+                unchecked += is_below_silent or is_unchecked(history, record, number)
+                if record.linked == number:
+                    oldest = max(oldest, number - (record.read or record.fetched))
         sampled, changed = (
             int(sum(history.counts[f"this round {name} {shape}"] for shape in waiting))
             for name in ("sampled", "changed")
         )
         changes = found[NEW], found[CHANGED], found[GONE]
-        return Tally(*changes, sum(waiting.values()), sampled, changed, found["unchecked"])
+        left, unlinked = sum(waiting.values()), int(history.counts["this round unlinked"])
+        return Tally(*changes, left, sampled, changed, unchecked, unlinked, oldest)
 
     def _prepare_next(self, history: History, leaders: set[int]) -> None:
         for key, record in history.items():
             # A POST's body often holds a token, so it may never come again.
             is_over = record.flags & NOT_GET and max(record.linked, record.fetched) < self._number
-            if is_over or not record.fetched or 0 < record.gone < self._number - _KEPT_GONE:
+            left = record.gone or (
+                max(record.linked, record.read) if record.flags & UNLINKED else 0
+            )
+            is_unknown = not record.fetched and not (record.items and record.linked == self._number)
+            if is_over or is_unknown or 0 < left < self._number - KEPT_GONE:
                 history.remove(key)
                 continue
             if record.flags & REDIRECTS:
@@ -307,10 +395,12 @@ class Ending:
             record.revision += 1
             history.put(key, record)
         for name, count in list(history.counts.items()):
-            kept = (
-                0 if name.startswith("this round") else 1 if name in ("moved", "stuck") else _MEMORY
-            )
+            kept = 0 if name.startswith("this round") else 1 if name == "stuck" else _MEMORY
             history.count(name, count * (kept - 1) if count >= _FORGOTTEN else -count)
+        for name, rounds in list(history.notes.items()):
+            if name.startswith("notice ") and max(rounds) < self._number:
+                del history.notes[name]
+        history.note(ENDINGS, history.notes.get(ENDINGS, 0) + 1)
 
 
 def change_since(record: Record, first: int) -> str | None:

@@ -29,30 +29,60 @@ def rounds_of(store: Store) -> list[dict[str, Any]]:
 
 
 class Numbering:
-    """Every call waits for the store, so they are made only as a crawl starts or is idle."""
+    """Its calls wait for the store, so they are few."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, lease: float) -> None:
         self._store = store
+        self._lease = lease
         self._name = uuid.uuid4().hex
+        self._looked_at = 0.0
         self.current: dict[str, Any] = {}
+        self.is_open = False  # whether this worker may write into the current round
 
-    def join(self) -> int:
-        """The round that is under way, or else a new one."""
-        store = self._store
+    @property
+    def number(self) -> int:
+        return int(self.current["round"])
+
+    def join(self, *, gap: float = 0, is_full: bool = False) -> None:
+        """Join the round that is under way, or else begin one.
+
+        Within `gap` seconds of the last one's end, this worker is only late for that round.
+        """
+        store, self._looked_at = self._store, time.monotonic()
         while not self._is_under_way():
+            is_late = time.time() < self.current["ended"] + gap
+            if is_late and self.current.get("is_full", False) >= is_full:
+                return
             if not self._lock("opening", _OPENING_SECONDS):
                 time.sleep(_POLL)
                 continue
             if not self._is_under_way():
                 self._begin()
             store.control.remove(_LOCKS, "opening")
-        number: int = self.current["round"]
-        return number
+        self.is_open = True
+        if is_full and not self.current.get("is_full"):
+            self._post({**self.current, "is_full": True})
+
+    def _latest(self) -> dict[str, Any]:
+        return [{"round": 0, "ended": 0}, *rounds_of(self._store)][-1]
 
     def _is_under_way(self) -> bool:
-        self.current = [{"round": 0, "ended": 0}, *rounds_of(self._store)][-1]
+        self.current = self._latest()
         # `smartdedup retry` gives an ended round more to do.
         return "ended" not in self.current or bool(self.current["round"] and self.has_work())
+
+    def look(self) -> None:
+        """Find out whether other workers have ended the round, or begun another."""
+        if self._store.is_shared:
+            latest, self._looked_at = self._latest(), time.monotonic()
+            if any(latest.get(name) != self.current.get(name) for name in ("round", "ended")):
+                self.is_open = "ended" not in latest
+            self.current = latest
+
+    def look_if_due(self) -> None:
+        """A round can end without a busy worker only once that worker's leases have run out."""
+        if not self.is_open or time.monotonic() > self._looked_at + self._lease / 2:
+            self.look()
 
     def has_work(self) -> bool:
         return bool(self._store.frontier.waiting(QUEUED) or self._store.frontier.leased())
@@ -82,12 +112,6 @@ class Numbering:
             f"ending {self.current['round']} {self.current.get('ended')}", _LOCK_SECONDS
         )
 
-    def ended_by_another(self) -> bool:
-        same = [one for one in rounds_of(self._store) if one["round"] == self.current["round"]]
-        has_ended = bool(same) and same[0].get("ended") != self.current.get("ended")
-        if has_ended:
-            self.current = same[0]
-        return has_ended
-
-    def end(self, tally: dict[str, int]) -> None:
+    def end(self, tally: dict[str, Any]) -> None:
         self._post({**self.current, **tally, "ended": time.time()})
+        self.is_open = False

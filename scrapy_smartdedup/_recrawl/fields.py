@@ -1,0 +1,144 @@
+"""Compare the fields of items, without those that change by themselves."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import date, timedelta
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from itemadapter import ItemAdapter
+
+from .history import History
+
+Digests = dict[str, int]  # by field; `a.b` names a field within a field
+
+_OWN_URL = 1  # the digest of a field that holds its page's URL
+_SHORT = 60  # characters; a longer value is a text
+_DAY = 86_400  # seconds
+_PROOFS = 2  # times in a row that a field changed by itself
+_MAX_NOTES = 5000  # of a site, as some spiders use data for the names of fields
+_TIME, _MARKER, _DATA = "time", "marker", "data"
+_UNIX_TIME = re.compile(r"(\d{10})(?:\d{3}|\.\d+)?").fullmatch
+
+
+def plain(value: Any) -> Any:
+    """Return what JSON can hold in place of a value that it cannot."""
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    return dict(ItemAdapter(value)) if ItemAdapter.is_item(value) else str(value)
+
+
+def flat(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in fields.items():
+        is_plain = value is None or isinstance(value, str | int | float | list)
+        if not is_plain and ItemAdapter.is_item(value) and len(ItemAdapter(value)):
+            yield from flat(ItemAdapter(value), f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def digest_of(value: Any) -> int:
+    try:
+        return crc32(json.dumps(value, default=plain, sort_keys=True).encode())
+    except TypeError:  # a dict has keys that JSON cannot
+        return crc32(repr(value).encode(errors="replace"))
+
+
+def digests_of(fields: Mapping[str, Any], url: str) -> Digests:
+    return {
+        name: _OWN_URL if isinstance(value, str) and value == url else digest_of(value)
+        for name, value in flat(fields)
+    }
+
+
+def is_now(value: Any) -> bool:
+    """Return whether a value is the present time or today's date, in any usual spelling."""
+    if not isinstance(value, str | date | int | float) or len(text := str(value)) > _SHORT:
+        return False
+    if found := _UNIX_TIME(text):
+        return abs(int(found[1]) - time.time()) < _DAY
+    today = date.today()
+    days = [today + timedelta(shift) for shift in (0, -1, 1)]  # the spider has its own time zone
+    if not any(str(day.year) in text for day in days):
+        return False
+    numbers = {int(number) for number in re.findall("[0-9]+", text)}
+    return any(
+        f"{day:%Y%m%d}" in text
+        or ({day.year, day.day} <= numbers and (day.month in numbers or f"{day:%b}" in text))
+        for day in days
+    )
+
+
+class _Shared(NamedTuple):
+    """The value that a field had on all unchanged pages of a round."""
+
+    round: int = 0
+    digest: int = 0
+    streak: int = 0  # rounds in a row in which that was a new value
+
+
+class Fields:
+    """Learns which fields of a site's items make no change. Other workers learn it too."""
+
+    def __init__(self, history: History, number: int, named: Collection[str]) -> None:
+        """`named` are the fields that the user leaves out."""
+        self._history, self._notes, self._number = history, history.notes, number
+        self._named = named
+
+    def _note(self, name: str, value: Any) -> None:
+        if name in self._notes or len(self._notes) < _MAX_NOTES:
+            self._history.note(name, value)
+
+    def note_stamps(self, fields: Mapping[str, Any], marker: str | None) -> None:
+        """Note the fields that have held the present time, or the page's marker, on every item."""
+        for name, value in flat(fields):
+            known = self._notes.get(f"field {name}")
+            if known == _DATA or value is None or (known == _MARKER and not marker):
+                continue
+            is_marker = isinstance(value, str) and value == marker
+            sort = _TIME if is_now(value) else _MARKER if is_marker else _DATA
+            self._note(f"field {name}", sort if known in (None, sort) else _DATA)
+
+    def note_second_fetch(
+        self, pairs: Sequence[tuple[Digests, Digests]], fields: Mapping[str, Any]
+    ) -> bool:
+        """Compare the items of two fetches of a page. Return whether a third would tell more."""
+        is_open = False
+        for name, value in flat(fields):
+            differs = 2 * sum(one.get(name) != other.get(name) for one, other in pairs) > len(pairs)
+            streak = min(self._notes.get(f"unsteady {name}", 0) + 1, _PROOFS) * differs
+            if differs or f"unsteady {name}" in self._notes:
+                self._note(f"unsteady {name}", streak)
+                self._note(f"long {name}", isinstance(value, list) or len(str(value)) > _SHORT)
+            is_open |= 0 < streak < _PROOFS
+        return is_open
+
+    def note_on_unchanged_page(self, name: str, digest: int) -> None:
+        """Note a value that its page does not show, and that the page's last item lacked.
+
+        One that all pages share, and that is new in round after round, stamps the run. A mended
+        selector gives each page another value.
+        """
+        last = _Shared(*self._notes.get(f"shared {name}", ()))
+        if last.round < self._number:
+            streak = (last.streak + 1) * (digest != last.digest)
+        else:
+            streak = last.streak * (digest == last.digest)
+        self._note(f"shared {name}", [*_Shared(self._number, digest, streak)])
+
+    @property
+    def has_unsteady(self) -> bool:
+        return any(n for name, n in self._notes.items() if name.startswith("unsteady "))
+
+    def is_ignored(self, name: str, *, has_page_changed: bool) -> bool:
+        notes = self._notes
+        if any(name == one or name.startswith(one + ".") for one in self._named):
+            return True
+        if notes.get(f"unsteady {name}") == _PROOFS:  # a text with a counter may have news too
+            return not (has_page_changed and notes.get(f"long {name}"))
+        is_stamp = notes.get(f"field {name}") in (_TIME, _MARKER)
+        return is_stamp or _Shared(*notes.get(f"shared {name}", ())).streak >= _PROOFS
