@@ -140,7 +140,7 @@ def test_3_but_an_item_that_only_repeats_its_page_is_judged_as_that_page(run):
         if visit.path == "/":
             return page("", [(f"/p/{n}", title(n)) for n in range(30)])
         views = [
-            (f"{visit.path}?view={crc32(f'{visit.target}{k}'.encode())}", "view") for k in range(2)
+            (f"{visit.path}?view={crc32(visit.target.encode()) + k}", "view") for k in range(2)
         ]
         return page(f"<h2>{title(visit.number)}</h2>{prose(visit.number, 6)}", views)
 

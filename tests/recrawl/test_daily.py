@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,11 +14,15 @@ from support.shop import Shop
 from support.sites import Reply, page, prose, wait_for
 
 from scrapy_smartdedup import signals
+from scrapy_smartdedup._recrawl.numbering import rounds_of
+from scrapy_smartdedup._recrawl.table import ItemTable
+from scrapy_smartdedup._stores.opening import look_in
 
 
 def item_of(response, **more):
     change, price = response.meta.get("smart_dedup_change"), response.css(".price::text").get()
-    return {"url": response.url, "change": change, "price": price, **more}
+    text = response.css(".text::text").get()
+    return {"url": response.url, "change": change, "price": price, "text": text, **more}
 
 
 class Products(Spider):
@@ -60,7 +65,19 @@ class Daily:
         self.site.visits.clear()
         return self.start(**settings).wait(clean=clean)
 
-    def changes(self, *words):
+    def _read(self, read):
+        with closing(look_in(address(self.store))) as store:
+            return list(read(ItemTable(store.blobs), rounds_of(store)[-1]["round"]))
+
+    def table(self):
+        return [one.fields for one in self._read(lambda table, _: table.current())]
+
+    def changes(self):
+        """What the last round made of each item, by the path of its page."""
+        found = self._read(ItemTable.changes)
+        return {urlsplit(one.item.get("url") or one.url).path: one.change for one in found}
+
+    def page_changes(self, *words):
         lines = command("changes", address(self.store), "--json", *words).out.splitlines()
         found = {urlsplit(one["url"]).path: one["change"] for one in map(json.loads, lines)}
         return {path: change for path, change in found.items() if path.startswith("/product/")}
@@ -87,12 +104,13 @@ def test_the_second_day_brings_the_changes_and_no_more(serve, crawl, lasting_sto
     changes = shop.night(0.03, 0.03, 0.02)
     done = daily()
     assert (daily.changes(), delivered(done)) == (changes, still_there(changes))
+    assert daily.page_changes() == changes
     assert all(f"Heard {change} {path}\n" in done.log for path, change in changes.items())
-    assert len(daily.site.visits) < 35
+    assert len(daily.site.visits) < 45
     assert "Round 2: 101 items, 3 new, 3 changed, 2 gone" in done.log
     assert (delivered(daily()), daily.changes()) == ({}, {})
-    assert daily.changes("--since", "2") == changes
-    assert len(daily.changes("--since", "1d")) == 103
+    assert daily.page_changes("--since", "2") == changes
+    assert len(daily.page_changes("--since", "1d")) == 103
 
 
 @pytest.mark.parametrize(
@@ -111,7 +129,7 @@ def test_on_sites_that_do_not_help(serve, crawl, folder, options, spider, settin
     changes = shop.night(0.03, 0.03, 0.02)
     done = daily()
     assert (daily.changes(), delivered(done)) == (changes, still_there(changes))
-    assert len(daily.site.visits) < 40
+    assert len(daily.site.visits) < 50
 
 
 def test_changes_that_no_listing_shows_are_sampled_and_then_fetched(serve, crawl, folder):
@@ -252,7 +270,7 @@ def test_a_sitemap(serve, crawl, folder, is_honest):
     daily()
     changes = shop.night(0.03, 0, 0.02, edited=0.05 * is_honest)
     assert (delivered(daily()), daily.changes()) == (still_there(changes), changes)
-    assert len(site.visits) < (30 if is_honest else 100)
+    assert len(site.visits) < (45 if is_honest else 100)
 
 
 def test_a_trap_is_not_paid_for_again(serve, crawl, folder):

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scrapy import Selector
+from scrapy.http import TextResponse
 
+from scrapy_smartdedup._crawl.recrawl_reading import mentions_in
 from scrapy_smartdedup._pages import rows
 from scrapy_smartdedup._recrawl.content import made_up
 from scrapy_smartdedup._recrawl.history import History
@@ -26,6 +28,7 @@ RECORDS = st.builds(
     place=SMALL,
     revision=SMALL,
     digest=st.binary(min_size=8, max_size=8),
+    signature=st.just(bytes(8)),
     url=st.text(st.characters(codec="utf-8")),
     rows=st.lists(st.builds(Row, SMALL, SMALL, SMALL), max_size=4).map(tuple),
 )
@@ -105,3 +108,26 @@ def test_a_made_up_address_keeps_the_form_of_a_real_one():
     assert made_up(parse("http://a.test/p/12-mug.html")).endswith("-mug.html")
     assert made_up(parse("http://a.test/p/mug/")).count("/") == 5
     assert made_up(parse("http://a.test/p?id=3&do=delete")) is None
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        '<url><loc>http://a.test/p/9</loc><x:link xmlns:x="x" href="http://a.test/p/1"/>{}</url>',
+        '<entry xmlns="atom"><link rel="edit" href="/e"/><link href="/p/1"/>{}</entry>',
+    ],
+    ids=["a sitemap's alternate", "atom"],
+)
+def test_rows_of_xml_under_any_content_type(entry):
+    def row(day):
+        body = f'<?xml version="1.0"?><urlset>{entry.format(f"<updated>{day}</updated>")}</urlset>'
+        response = TextResponse("http://a.test/map.xml", body=body.encode())
+        return mentions_in(response, parse).of(parse("http://a.test/p/1"))[0].digest
+
+    assert row(1) != row(2)
+
+
+def test_thousands_of_links_nested_thousands_deep():
+    links = "".join(f'<p><a href="/p/{n}">Item</a> {n}</p>' for n in range(3000))
+    found = digests("<div>" * 2000 + links)
+    assert [one[0].siblings for one in found.values()] == [3000] * 3
