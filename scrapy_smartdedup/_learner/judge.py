@@ -7,7 +7,6 @@ from collections.abc import Callable
 from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
-from urllib.parse import unquote
 from zlib import crc32
 
 from .._bounded import Bounded
@@ -173,14 +172,11 @@ class Judge:
 
     def _is_new_folder(self, arrival: Arrival) -> bool:
         """Return whether it lists a name below itself that no URL as plain has listed."""
-        if not (links := arrival.links) or links.url.path == "/":
-            return False
-        folder, size, is_new = links.url.path.rstrip("/") + "/", len(links.url.pairs) + 1, False
-        for url, anchor in links.targets.values():
-            name = unquote(url.path.removeprefix(folder)).rstrip("/")
-            is_entry = name == anchor.label.rstrip("/") and label_key(name)
-            if is_entry and size < (self._facts.get(key := fact(f"listed {name}")) or 256):
-                self._facts.put(key, min(size, 255))
+        is_new = False
+        for url, name in arrival.links.entries.items() if arrival.links else ():
+            size, key = min(url.count("=") + 1, 255), fact(f"listed {name}")
+            if label_key(name) and size < (self._facts.get(key) or 256):
+                self._facts.put(key, size)
                 is_new = True
         return is_new
 
@@ -210,7 +206,9 @@ class Judge:
             if is_refined and not has_details:
                 return Judgement(Verdict.SLIGHT, is_view=True) if is_named else _COPY
             # Under a URL of known parts, a record is told from a view by being the end of a way.
-            is_record = is_named or (bool(has_details or at.gap) and arrival.is_end_of_way)
+            is_record = is_named or (
+                (has_details or (at.gap > 0 and not does_quote)) and arrival.is_end_of_way
+            )
             is_view = is_refined or not is_record
             beyond_first = (one for one in reading.own if crc32(one) not in self._first)
             if not reading.unseen and all(map(is_sentence, beyond_first)):

@@ -138,8 +138,10 @@ class Kinds:
             return False
         if kind[0] == ON_PAYING or self._ledger.record(kind).walks < SAMPLES:
             return True
+        # Junk must not use up the allowance of the kinds that no view has led to.
         site = self._ledger.record(SITE)
-        return site.spent < self._allowance + site.paid
+        spent = self._allowance - self.allowance_left if kind[0] == ON_VIEW else site.spent
+        return spent < self._allowance + site.paid
 
     @property
     def allowance_left(self) -> int:

@@ -130,6 +130,10 @@ class Learner:
             return Position(COMPOSED, gap=page.gap, is_again=is_again, reach=reach)
         role, days = step_between(site.idle.identity(page.links.url), site.idle.identity(url))
         gap = max(GAP_DAYS, GAP_STEPS * page.strides.get(days > 0, abs(days))) if days else 1
+        reach = round(abs(days) / gap, 6)
+        if not (days or url.pairs) and url.path.startswith(page.links.url.path):
+            entries = page.links.entries  # a folder that holds only a folder has nothing to show
+            reach = (url.text in entries and (page.has_paid or len(entries) == 1)) / WALK
         return Position(
             role,
             anchor.place,
@@ -140,7 +144,7 @@ class Learner:
             is_view,
             anchor.place == arrival.place,
             trail,
-            round(abs(days) / gap, 6),
+            reach,
         )
 
     def _draws(self, site: Site, link: Link, page: Observation) -> bool:

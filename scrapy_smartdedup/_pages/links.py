@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from urllib.parse import urljoin
+from urllib.parse import unquote, urljoin
 
 from .._urls.canonical import Url
 from .page import Anchor, Page
@@ -44,6 +44,16 @@ class PageLinks:
             if url.origin == self.url.origin and url.text != self.url.text:
                 places[anchor.place].append(url)
         return dict(places)
+
+    @cached_property
+    def entries(self) -> dict[str, str]:
+        """Return the links that lead one level down under their own name, as a folder's do."""
+        folder, found = self.url.path.rstrip("/") + "/", {}
+        for url, anchor in self.targets.values() if folder != "/" else ():
+            name = unquote(url.path.removeprefix(folder)).rstrip("/")
+            if name and name == anchor.label.rstrip("/") and url.origin == self.url.origin:
+                found[url.text] = name
+        return found
 
     def anchor_of(self, url: Url) -> Anchor | None:
         """Return the link to a URL. The three usual ways to write it are tried first."""
