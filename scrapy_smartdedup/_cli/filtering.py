@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import csv
 import gc
 import io
 import os
+import re
 import stat
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +30,12 @@ from .context import Commands, Context
 _REPORTED = 20  # lines that are no URL; more are only counted
 _PATTERNS = 200_000
 _CHUNK = 1 << 16
+_HEAD = 4  # lines in which a table's first URL must stand
+_IS_URL = re.compile(r"https?://\S+", re.I).fullmatch
+# What follows a URL in a table with no header: words, a status, another URL or an empty cell.
+_IS_MORE_CELLS = re.compile(r"[ \"]|^(?:[1-5]\d\d(?:[,;]|$)|https?://|[,;]*$)|text/html").search
+
+Line = tuple[int, str]
 
 
 def register(commands: Commands) -> None:
@@ -99,6 +108,43 @@ def _reading(name: str) -> Iterator[None]:
         raise SettingError(f"cannot read {name} to its end: {error}") from None
 
 
+def _without_other_columns(name: str, lines: Iterator[Line]) -> Iterator[Line]:
+    """Return the lines as they are, or the column of URLs if they are the rows of a table."""
+    head: list[Line] = []
+    for number, line in lines:  # a title and a header may come first
+        head.append((number, line))
+        if "://" in line or len(head) == _HEAD:
+            break
+    for delimiter in "\t;," if head else "":
+        rows = [next(csv.reader([line], delimiter=delimiter)) for _, line in head]
+        column = next((at for at, one in enumerate(rows[-1]) if _IS_URL(one.strip())), None)
+        has_header = len(rows) > 1 and len(rows[-2]) == len(rows[-1]) > 1
+        # A URL may hold a comma or a semicolon, but no tab, and a row may have more after one.
+        rest = delimiter.join(rows[-1][1:])
+        is_row = len(rows[-1]) > 1 and (
+            column or delimiter == "\t" or _IS_MORE_CELLS(rest) or head[-1][1][0] == '"'
+        )
+        if column is not None and (has_header or is_row):
+            return _column(name, chain(head[-1:], lines), delimiter, column)
+    return chain(head, lines)
+
+
+def _column(name: str, lines: Iterator[Line], delimiter: str, column: int) -> Iterator[Line]:
+    number = 0
+
+    def texts() -> Iterator[str]:
+        nonlocal number
+        for number, line in lines:  # noqa: B007
+            yield line
+
+    try:
+        for row in csv.reader(texts(), delimiter=delimiter):
+            if cell := "".join(row[column : column + 1]).strip():
+                yield number, cell
+    except csv.Error as error:
+        raise SettingError(f"{name}, line {number}, is no row of a table: {error}") from None
+
+
 def filter_urls(context: Context) -> None:
     """Print the URLs that are worth keeping, unchanged and in order."""
     # Routes are many small objects that stay, and the collector would walk them again and again.
@@ -113,7 +159,7 @@ def filter_urls(context: Context) -> None:
     kept, invalid = 0, INVALID.rule
     for name, stream in _streams(context.options.files or ["-"]):
         with _reading(name):
-            for number, line in numbered_lines(stream):
+            for number, line in _without_other_columns(name, numbered_lines(stream)):
                 url = line if line[0] == "h" else unquoted(line)
                 action, rule, pattern, _ = decide(url)
                 if action == KEEP:

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 from scrapy.exceptions import NotConfigured
 from scrapy.settings import SETTINGS_PRIORITIES
 
-from .._crawl.opening import is_same_component, is_set_to
-from .._settings.config import Config
+from .._crawl.job_names import job_folder
+from .._crawl.opening import is_same_component, is_set_to, read_config
 
 if TYPE_CHECKING:
+    from scrapy.crawler import Crawler
     from scrapy.settings import BaseSettings
+    from typing_extensions import Self
 
 logger = logging.getLogger("scrapy_smartdedup")
 
@@ -32,8 +34,15 @@ _REPLACED = {
 class Addon:
     """Installs our scheduler, dupefilter and middlewares, where the project has set no others."""
 
+    _crawler: Crawler | None = None
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        addon = cls()
+        addon._crawler = crawler
+        return addon
+
     def update_settings(self, settings: BaseSettings) -> None:
-        Config.read(settings)
         if settings.getpriority("DUPEFILTER_CLASS") == SETTINGS_PRIORITIES["command"]:
             raise NotConfigured  # `scrapy shell` fetches what it is told, and must not join a job
         for name, ours in _REPLACED.items():
@@ -48,3 +57,11 @@ class Addon:
             listed = settings[name]
             if not any(is_same_component(one, path) for one in listed):
                 listed[path] = order
+        if self._crawler:
+            # Now, as Scrapy 2.13.0 would bury a later error under one of its own.
+            read_config(self._crawler, warns=False)
+            if (
+                settings["JOBDIR"] and not settings["SMART_DEDUP_REDIS_URL"]
+            ):  # for `spider.state` too
+                priority = settings.getpriority("JOBDIR") or 0
+                settings.set("JOBDIR", str(job_folder(self._crawler)), priority)

@@ -12,6 +12,7 @@ from scrapy.utils.misc import build_from_crawler, load_object
 
 from .._crawl.admission import is_for_dupefilter
 from .._crawl.alerts import logger
+from .._crawl.queue import RequestQueue
 from .._crawl.wiring import crawl_of
 from .._decision import Decision
 from .._errors import StoreError
@@ -74,6 +75,15 @@ class Scheduler(BaseScheduler):
                 logger.info("%d requests are held in the store for a later run", held)
         closed: Deferred[None] | None = self.df.close(reason)
         return closed
+
+    @property
+    def dqs(self) -> RequestQueue | None:
+        """Return the stored queue, if there is one, under the name that Scrapy's scheduler has."""
+        return self._queue if self._storage.store.is_durable else None
+
+    @property
+    def mqs(self) -> RequestQueue | tuple[()]:
+        return () if self._storage.store.is_durable else self._queue
 
     def __len__(self) -> int:
         return self._queue.waiting(QUEUED)

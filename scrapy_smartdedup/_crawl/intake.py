@@ -10,6 +10,8 @@ from .._decision import DROP, DUPLICATE, Decision
 from .._learner.learner import Learner
 from .._learner.links import Link
 from .._settings.config import Config
+from .._stores.description import FORMAT
+from .._stores.upgrades import earlier_spelling
 from .._urls.keys import key_of
 from . import note as notes
 from .admission import Admission
@@ -23,7 +25,7 @@ from .responses import Responses
 if TYPE_CHECKING:
     from scrapy import Request
 
-    from .._stores.base import Seen
+    from .._stores.base import Store
     from .scrapy_redis import LegacySeen
 
 # Takes the request on. With a key, only if that key is new, which it marks in the same step.
@@ -40,7 +42,7 @@ class Intake:
         config: Config,
         reader: RequestReader,
         identity: Identity,
-        seen: Seen,
+        store: Store,
         legacy: LegacySeen | None,
         learner: Learner | None,
         responses: Responses,
@@ -50,7 +52,8 @@ class Intake:
         self._config = config
         self._reader = reader
         self._identity = identity
-        self._seen = seen
+        self._seen = store.seen
+        self._has_earlier_keys = store.shape.get("first_format", FORMAT) < FORMAT
         self._legacy = legacy
         self._learner = learner
         self._responses = responses
@@ -204,6 +207,13 @@ class Intake:
     def _is_seen_elsewhere(self, request: Request, one: Candidate) -> bool:
         """By scrapy-redis, or under the key that it had before a part of it proved idle."""
         if self._legacy and self._legacy.has(request):
+            return True
+        old = (
+            self._has_earlier_keys
+            and "%" in one.raw
+            and earlier_spelling(one.raw, self._reader.parse)
+        )
+        if old and key_of(old, one.method, one.body) in self._seen:
             return True
         # The learner remembers all rounds, and a round knows its own pages.
         learner = self._learner if one.has_idle_part and not self._config.recrawl else None

@@ -4,27 +4,59 @@ from __future__ import annotations
 
 import asyncio
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Set
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
 
+import scrapy
 from pydispatch import dispatcher
+from scrapy.core.engine import ExecutionEngine
 from scrapy.extensions import feedexport
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot
 from scrapy.pipelines.media import MediaPipeline
 from scrapy.utils.defer import deferred_f_from_coro_f, deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import Deferred
 
+from .._errors import SettingError
+
 if TYPE_CHECKING:
     from scrapy import Request
     from scrapy.core.downloader import Slot
-    from scrapy.core.engine import ExecutionEngine
     from scrapy.crawler import Crawler
+
+_OLDEST, _NEWEST = (2, 13), (2, 19)
 
 
 class Timer(Protocol):
     def cancel(self) -> None: ...
+
+
+def check_scrapy(*, is_any_allowed: bool) -> None:
+    """Refuse a Scrapy whose private parts we have not tested, or that lacks one of them."""
+    engine, version = ExecutionEngine.__init__.__code__.co_names, scrapy.version_info[:2]
+    slot = getattr(scrapy.core.engine, "_Slot", object).__init__
+    names = {*engine, *getattr(getattr(slot, "__code__", None), "co_names", ())}
+    is_whole = {"_slot", "_start", "scraper", "inprogress", "nextcall", "closing"} <= names
+    if not (is_whole and (is_any_allowed or _OLDEST <= version <= _NEWEST)):
+        advice = ", or try it with SMART_DEDUP_ANY_SCRAPY = True" * is_whole
+        raise SettingError(
+            "scrapy-smartdedup works with Scrapy {}.{} to {}.{}".format(*_OLDEST, *_NEWEST)
+            + f", and this is {scrapy.__version__}. Upgrade scrapy-smartdedup{advice}"
+        )
+
+
+def spider_arguments(crawler: Crawler) -> dict[str, Any]:
+    """Return the arguments of `Crawler.crawl`, which is running and keeps them nowhere else."""
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_code.co_name == "crawl" and frame.f_locals.get("self") is crawler:
+            positional = dict(enumerate(frame.f_locals.get("args", ())))
+            return {
+                **{str(at): one for at, one in positional.items()},
+                **frame.f_locals.get("kwargs", {}),
+            }
+    return {}
 
 
 def engine_of(crawler: Crawler) -> ExecutionEngine | None:

@@ -12,18 +12,21 @@ from scrapy.utils.misc import load_object
 from scrapy.utils.request import RequestFingerprinter
 
 from .._errors import SettingError, StoreError
-from .._settings.config import Config, misspellings
+from .._settings.config import PREFIX, Config, misspellings
 from .._stores.base import Store
 from .._stores.description import shape_of
 from .._stores.memory import MemoryStore
 from .._stores.opening import redis_link
 from .._stores.sqlite.store import STATE_FILE, FolderStore
+from . import internals
+from .job_names import PATHS, expanded, hash_of_arguments, job_folder, spider_name
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
     from scrapy.settings import BaseSettings
 
     from .._stores.redis.connection import RedisConnection
+    from .._stores.redis.store import RedisStore
 
 logger = logging.getLogger("scrapy_smartdedup")
 
@@ -91,9 +94,15 @@ def _is_one_off(crawler: Crawler) -> bool:
     return str(getattr(start, "__module__", "")).startswith("scrapy.commands.")
 
 
-def read_config(crawler: Crawler) -> Config:
-    config = Config.read(crawler.settings)
-    for warning in misspellings(crawler.settings):
+def read_config(crawler: Crawler, *, warns: bool = True) -> Config:
+    settings = crawler.settings
+    internals.check_scrapy(is_any_allowed=settings.getbool("SMART_DEDUP_ANY_SCRAPY"))
+    paths = {name: settings[name] for name in (PREFIX + one.upper() for one in PATHS)}
+    filled = {
+        name: expanded(crawler, name, path) for name, path in paths.items() if "%(" in str(path)
+    }
+    config = Config.read({**{name: settings[name] for name in settings}, **filled})
+    for warning in misspellings(settings) if warns else ():
         logger.warning("%s", warning)
     if _is_one_off(crawler):  # it must leave the project's job and its records alone
         return dataclasses.replace(
@@ -122,22 +131,13 @@ def custom_fingerprinter(settings: BaseSettings) -> str | None:
     return None if chosen is RequestFingerprinter else chosen.__qualname__
 
 
-def spider_name(crawler: Crawler) -> str:
-    return str(getattr(crawler.spider or crawler.spidercls, "name", None) or "default")
-
-
 def open_store(crawler: Crawler, config: Config) -> Store:
     settings = crawler.settings
     shape = shape_of(config, custom_fingerprinter(settings))
     if _is_one_off(crawler):
         return MemoryStore(shape)
     if config.redis_url or is_set_to(settings, "SCHEDULER", "scrapy_redis"):
-        from .._stores.redis.store import RedisStore
-
-        link = _link(settings, config, config.redis_prefix or spider_name(crawler))
-        is_ours = is_set_to(settings, "SCHEDULER", "scrapy_smartdedup")
-        ahead = _AHEAD * (concurrency(settings) - 1) if is_ours else None
-        store = RedisStore(link, shape, config.redis_shards, config.lease, ahead)
+        store = _redis_store(crawler, config, shape)
         if store.may_evict():
             store.close()
             raise StoreError(
@@ -150,10 +150,27 @@ def open_store(crawler: Crawler, config: Config) -> Store:
                 "stopped loses pages for good. Use scrapy_smartdedup.Scheduler"
             )
         return store
-    if folder := settings.get("JOBDIR"):
-        _refuse_stock_job(Path(folder), settings)
-        return FolderStore(Path(folder), shape)
+    if settings.get("JOBDIR"):
+        _refuse_stock_job(folder := job_folder(crawler), settings)
+        return FolderStore(folder, {**shape, "owner": spider_name(crawler)})
     return MemoryStore(shape)
+
+
+def _redis_store(crawler: Crawler, config: Config, shape: dict[str, Any]) -> RedisStore:
+    """The first run has the spider's name for its job. One with other arguments adds their hash."""
+    from .._stores.redis.store import RedisStore, claim
+
+    settings, name = crawler.settings, config.redis_prefix or spider_name(crawler)
+    link, is_ours = (
+        _link(settings, config, name),
+        is_set_to(settings, "SCHEDULER", "scrapy_smartdedup"),
+    )
+    # The queue of scrapy-redis's scheduler is one for all arguments.
+    if is_ours and not config.redis_prefix and not claim(link, own := hash_of_arguments(crawler)):
+        link = _link(settings, config, f"{name}-{own}")
+        logger.info("The job %r has other arguments, so this one is %r", name, link.job)
+    ahead = _AHEAD * (concurrency(settings) - 1) if is_ours else None
+    return RedisStore(link, shape, config.redis_shards, config.lease, ahead)
 
 
 def _link(settings: BaseSettings, config: Config, job: str) -> RedisConnection:

@@ -33,7 +33,7 @@ class RequestQueue:
         self._stats = crawler.stats
         self._storage = storage
         self._alerts = alerts
-        self.serializer = RequestSerializer(crawler)
+        self.serializer = RequestSerializer(crawler, is_shared=store.is_shared)
         self.on_queued: Callable[[str], None] = lambda _: None  # told each lane that gains
         self._stored = store.frontier
         self._local = MemoryFrontier(MemorySeen()) if store.is_durable else store.frontier
@@ -45,6 +45,9 @@ class RequestQueue:
         names = [str(settings.get(f"SCHEDULER_{kind}_QUEUE")) for kind in kinds]
         self._is_fifo = "fifo" in f"{names}{settings.get('SCHEDULER_QUEUE_CLASS')}".lower()
         self._has_start_queue = bool(settings.get(f"SCHEDULER_START_{kinds[0]}_QUEUE"))
+
+    def __len__(self) -> int:
+        return self.waiting(QUEUED)
 
     def push(
         self,

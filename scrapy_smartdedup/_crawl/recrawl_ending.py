@@ -14,7 +14,7 @@ from .._recrawl.content import made_up
 from .._recrawl.ending import Check, Ending, Sampling, plan_sample
 from .._recrawl.numbering import Numbering
 from .._recrawl.records import GONE, LEADS, OF_CONTENT
-from .._recrawl.table import ItemTable
+from .._recrawl.table import ItemTable, Row
 from .._recrawl.targets import PROBE, Target
 from .._reporting.advice import command
 from .._reporting.rounds import round_lines
@@ -168,11 +168,12 @@ class RecrawlEnding:
 
     def _finish(self) -> None:
         decisions = self._decisions
-        tally, rows, failed = self._ending.finish(
+        tally, rows, failed, repeats = self._ending.finish(
             self._waiting(),
             lambda url: self._round_reader.key_of(self._parse(url)),
             lambda url: decisions.page_changed(url, GONE),
         )
+        self._table.put({key: Row() for key in repeats})
         items = self._table.sweep(
             self._number, rows.__contains__, failed.__contains__, decisions.item_changed
         )

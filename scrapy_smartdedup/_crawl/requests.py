@@ -68,7 +68,7 @@ def _referer_of(request: Request) -> str | None:
 class RequestReader:
     def __init__(self, parse: Callable[[str], Url], lists: Lists, *, uses_referer: bool) -> None:
         """Without `LinkMiddleware`, only the `Referer` header names a request's page."""
-        self._parse = parse
+        self.parse = self._parse = parse
         self._lists = lists
         self._uses_referer = uses_referer
         self._constants = Constants()

@@ -7,12 +7,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from scrapy import Request, Spider
-from scrapy.utils.request import request_from_dict
 
 from .._errors import StoreError
 from .._stores.base import Store
 from .._urls.keys import key_of
-from .opening import spider_name
+from .job_names import spider_name
 from .queue import RequestQueue
 from .requests import RequestReader
 from .storage import Storage
@@ -89,12 +88,11 @@ def import_queue(
     while batch := connection.call(client.zrange if kind == b"zset" else client.lrange, key, 0, 99):
         for data in batch:
             try:
-                request = request_from_dict(
-                    queue.serializer.module.loads(data), spider=crawler.spider
-                )
+                request = queue.serializer.load_from_scrapy_redis(data)
             except Exception as error:  # a serializer may raise anything
                 raise StoreError(
-                    f"a request in scrapy-redis's queue {key!r} cannot be loaded: {error!r}"
+                    f"a request in scrapy-redis's queue {key!r} cannot be loaded: {error!r}. "
+                    "If you trust all who can write to Redis, set SCHEDULER_SERIALIZER = 'pickle'"
                 ) from None
             # Under a key of its own, so that of workers that start together only one queues it.
             queue.push(request, reader.read(request), key_of(key, body=data))

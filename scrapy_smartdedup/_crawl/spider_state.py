@@ -73,6 +73,7 @@ class SpiderState:
             return
         draft = self._path.with_name(self._path.name + ".new")
         try:
+            draft.touch(0o600)
             draft.write_bytes(data)
             draft.replace(self._path)
         except OSError as error:

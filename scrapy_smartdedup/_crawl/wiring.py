@@ -220,7 +220,7 @@ class Crawl:
             config,
             self.reader,
             self.identity,
-            self.store.seen,
+            self.store,
             legacy,
             learner,
             self.responses,

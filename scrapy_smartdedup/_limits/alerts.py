@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._bounded import Bounded
 from .._errors import StoreError
 from .._stores.base import Control
-from .._urls.display import printable
+from .._urls.display import printable, without_tokens
 
 PERIOD = 3600
 
@@ -35,4 +35,4 @@ class AlertGate:
             is_first = self._control.post("alerts", f"{cause} {site}", "", PERIOD, if_new=True)
         except StoreError:
             is_first = True  # with no store to ask, each worker speaks for itself
-        return Alert(cause, printable(site), printable(message)) if is_first else None
+        return Alert(cause, printable(site), without_tokens(message)) if is_first else None

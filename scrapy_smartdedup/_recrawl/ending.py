@@ -76,6 +76,7 @@ class Ended(NamedTuple):
     tally: Tally
     rows: set[int]  # of the items that the spider can still reach
     failed: set[int]  # the pages whose items were not all stored
+    repeats: set[int]  # the rows of pages that proved to be other spellings of a page
 
 
 def plan_sample(history: History, waiting: Mapping[int, int], drawn: Counter[int]) -> Sampling:
@@ -102,7 +103,7 @@ def _matters(history: History, record: Record) -> bool:
     return record.is_live and not (record.flags & UNLINKED or history.is_trap(record))
 
 
-def _respell(history: History, key_of: Callable[[str], int]) -> bool:
+def _respell(history: History, key_of: Callable[[str], int], repeats: set[int]) -> bool:
     """Unite the records of one page, where a part of its URL has proved idle. Whether any had."""
     keys: dict[int, int] = {}
     for key, record in history.items():
@@ -114,6 +115,7 @@ def _respell(history: History, key_of: Callable[[str], int]) -> bool:
             both.born = min(filter(None, [record.born, other.born]), default=0)
             both.changed = max(record.changed, other.changed)
             both.items = both.items or record.items or other.items
+            repeats |= {record.items, other.items} - {both.items, 0}
             both.revision = history.get(plain).revision + 1
             history.put(plain, both)
     for key, record in history.items() if keys else ():
@@ -236,9 +238,9 @@ class Ending:
         on_gone: Callable[[str], object],
     ) -> Ended:
         """Declare what is gone. `key_of` gives a URL's key by what is known of its idle parts."""
-        names, number = self._histories.names(), self._number
+        names, number, repeats = self._histories.names(), self._number, set[int]()
         for site, history in self._histories.each(names):
-            if _respell(history, key_of):  # only a snapshot takes the old keys away
+            if _respell(history, key_of, repeats):  # only a snapshot takes the old keys away
                 self._histories.compact(site)
         silent, tallies, rows, failed = self._silent(), [Tally()], set[int](), set[int]()
         for site, history in self._histories.each(names):
@@ -252,7 +254,8 @@ class Ending:
                 if record.owed > number:
                     failed.add(key)
         total = Tally(*map(sum, zip(*tallies, strict=True)))
-        return Ended(total._replace(oldest=max(one.oldest for one in tallies)), rows, failed)
+        total = total._replace(oldest=max(one.oldest for one in tallies))
+        return Ended(total, rows, failed, repeats)
 
     def prepare_next(self) -> None:
         (leaders, dropped), silent = self._leaders(), self._silent()

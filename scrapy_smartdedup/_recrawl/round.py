@@ -324,7 +324,7 @@ class Round:
         record.digest, record.signature = visit.digest, visit.own.signature
         record.links, record.canonical = visit.own.links, number_of(answer.canonical)
         record.read, record.fetched_at = self.number, int(time.time())
-        record.items *= visit.has_items or is_again
+        record.items *= visit.has_items or is_again or visit.target.is_exempt
         record.etag, record.last_modified = (
             one if len(one) <= _LONGEST_VALIDATOR else ""
             for one in (answer.etag, answer.last_modified)

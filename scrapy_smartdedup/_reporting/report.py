@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._urls.display import printable, shown
+from .._urls.display import without_tokens
 from . import tree
 from .advice import NOT_BY_ALLOW, allow_entry, allow_option, counted, described, meaning
 from .digest import Digest, Row
@@ -49,7 +49,7 @@ def _advice(row: Row, allowed: Sequence[str]) -> tuple[str, str]:
         return "", ""
     if words := NOT_BY_ALLOW.get(row.rule):
         return words, ""
-    return "", allow_option([*allowed, allow_entry(row.pattern, row.examples[0])])
+    return "", allow_option([*allowed, allow_entry(row.pattern, without_tokens(row.examples[0]))])
 
 
 def _sites(digest: Digest, outcome: Outcome) -> Iterator[dict[str, Any]]:
@@ -86,8 +86,10 @@ def write_report(digest: Digest, outcome: Outcome | None, path: str) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (meaning, printable, shown, described, counted, estimate, day)
+    helpers = (meaning, described, counted, estimate, day)
     environment.filters |= {"number": "{:,}".format, **{one.__name__: one for one in helpers}}
+    # A report is made to be passed on.
+    environment.filters |= {"printable": without_tokens, "shown": without_tokens}
     outcome = outcome if outcome and outcome.ending else digest.outcome()
     dropped = digest.groups(tree.DROPPED)
     skipped = sum(group.size for group in dropped)

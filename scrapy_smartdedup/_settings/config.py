@@ -112,6 +112,7 @@ class Config:
     alert_from: str = _setting(v.text, "smartdedup@localhost")
     alert_to: tuple[str, ...] = _setting(v.words, ())
 
+    any_scrapy: bool = _setting(v.boolean, False)
     dry_run: bool = _setting(v.boolean, False)
     log: str | None = _setting(v.text)
     log_duplicates: bool = _setting(v.boolean, False)

@@ -66,12 +66,15 @@ def checked(stored: str | bytes, wanted: Mapping[str, Any] | None, where: str) -
     refuse_newer(where, version)
     if not wanted:
         return shape
+    shape.setdefault("first_format", version)
     shape["format"] = FORMAT
+    if "owner" in wanted:  # the spider whose job a folder holds
+        shape.setdefault("owner", wanted["owner"])
     if shape.get("mode") in _SAME_KEYS and wanted["mode"] in _SAME_KEYS:
         shape["mode"] = wanted["mode"]
     for name, value in wanted.items():
         # A filter keeps the size it was made with, and grows as it must.
-        if shape.get(name) != value and not name.startswith("bloom_"):
+        if shape.get(name) != value and not name.startswith(("bloom_", "owner")):
             setting = "REQUEST_FINGERPRINTER_CLASS" if name == "fingerprinter" else PREFIX + name
             raise StoreError(
                 f"{where} was begun with {setting.upper()} giving {shape.get(name)!r}, not "

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -34,6 +35,7 @@ _TYPES = (
     _Type(int, hex, partial(int, base=16)),  # one of over 64 bits
 )
 _CODES = {one.of: code for code, one in enumerate(_TYPES)}
+REQUEST = b"\xc1\x01"  # leads a stored request: a byte that starts no other format, and a version
 _ITEM = 127
 _BASES = (dict, list, int, float, bytes)
 _TEXT = "surrogatepass"
@@ -75,12 +77,12 @@ def _encoded(value: Any, *, is_exact: bool) -> Any:
     if is_item and (loaded_class(path_of(kind)) is kind or not is_exact):
         plain = [path_of(kind), dict(ItemAdapter(value))]
         return msgpack.ExtType(_ITEM, dumps(plain, is_exact=is_exact))
+    if isinstance(value, str) and not (is_exact and isinstance(value, Enum)):
+        return "".join(value)  # lxml has strings of its own, and an enum's `str` is its name
     if is_exact:
         raise TypeError(f"{kind.__name__} is none of the types that can be stored safely")
     if isinstance(value, tuple | set):
         return list(value)
-    if isinstance(value, str):  # an enum's own `str` gives its name
-        return "".join(value)
     return next((base for base in _BASES if isinstance(value, base)), str)(value)
 
 

@@ -36,8 +36,8 @@ def to_bytes(text: str) -> bytes:
         return text.encode(errors="surrogatepass")
 
 
-spell_path = _Spelling(_UNRESERVED, "/:@!$&'()*+,;=")
-_spell_query = _Spelling(_UNRESERVED + "/:@!$'()*,?", "+;=")
+spell_path = _Spelling(_UNRESERVED + ":@!$&'()*+,;=", "/")
+_spell_query = _Spelling(_UNRESERVED + "/:@!$'()*,?;", "+=")
 
 
 def ascii_host(typed: str) -> str:

@@ -336,7 +336,8 @@ def test_an_outage_with_status_200_changes_nothing(daily_on, outage, is_everywhe
     is_down.append(True)
     done = daily()
     assert (done.items, prices(daily.table())) == ([], before)
-    assert "0 new, 0 changed, 0 gone" in done.log.rpartition("Pages: ")[2]
+    assert daily.page_changes() == {}
+    assert ("Pages: 0 new, 0 changed, 0 gone" in done.log) == is_everywhere  # or the listing has
     assert "could not be checked" in done.log
     is_down.clear()
     assert delivered(daily()) == changes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
@@ -35,6 +36,8 @@ def options() -> dict[str, Any]:
 
 def client_for(url: str, extra: Mapping[str, Any] | None = None) -> Any:
     """`extra` is passed on to the client, as scrapy-redis does with `REDIS_PARAMS`."""
+    # An option in the URL would beat ours, and we read bytes.
+    url = re.sub(r"(?<=[?&])(?:decode_responses|protocol)=[^&]*&?", "", url)
     scheme, _, rest = url.partition("://")
     base, _, topology = scheme.partition("+")
     given = {**options(), **(extra or {})}

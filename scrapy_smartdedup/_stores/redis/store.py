@@ -17,6 +17,7 @@ from redis import RedisCluster
 from ..._errors import StoreError
 from ..base import Store
 from ..description import FORMAT, checked
+from ..upgrades import safe_request
 from .batched import BatchedFrontier
 from .blobs import RedisBlobs
 from .connection import AT_ONCE, NAMESPACE, REDIS_ERRORS, RETRY_SECONDS, RedisConnection
@@ -43,6 +44,14 @@ def connect(build: Callable[[], Any], job: str, name: str) -> RedisConnection:
 def jobs_on(redis: RedisConnection) -> list[str]:
     keys = redis.keys(f"{NAMESPACE}:*:job")
     return sorted(unquote(key.split(":")[1]) for key in keys if key.count(":") == 2)
+
+
+def claim(redis: RedisConnection, arguments: str) -> bool:
+    """Return whether the job is for spiders with that hash of arguments. The first to ask gets it."""
+    client, key = redis.client, redis.prefix + "arguments"
+    if redis.call(client.get, key) is None:
+        redis.call(client.set, key, arguments, nx=True)
+    return bool(redis.call(client.get, key) == arguments.encode())
 
 
 def _no_such_job(redis: RedisConnection) -> StoreError:
@@ -143,13 +152,23 @@ class RedisStore(Store):
                     "Stop them all, and start again"
                 )
             time.sleep(RETRY_SECONDS)
+        for keys in self.redis.shards:
+            self.redis.call(self._unpickle, keys.items)
         if json.loads(stored)["format"] == 1:
             RedisJournal(self.redis, has_index=False).make_index()
             shards = self.redis.shards
             _unlink(self.redis, [keys.meta.removesuffix("meta") + "counts" for keys in shards])
 
+    def _unpickle(self, key: str) -> None:
+        client = self.redis.client
+        for member, item in client.hscan_iter(key, count=AT_ONCE):
+            label, _, data = item.partition(b"\0")
+            if (safe := safe_request(data)) != data:
+                # A worker that has upgraded the job meanwhile may have finished the request.
+                self.redis.evaluate(("replace",), [key], member, label + b"\0" + safe)
+
     def may_evict(self) -> bool:
-        """Whether a server, once it is full, would delete keys that never expire."""
+        """Return whether a server would delete keys once it is full. Even those that expire matter."""
         client = self.redis.client
         with suppress(*REDIS_ERRORS):  # an ACL may forbid INFO
             if isinstance(client, RedisCluster):
@@ -157,7 +176,7 @@ class RedisStore(Store):
             else:
                 infos = [client.info("memory")]
             return any(
-                info.get("maxmemory") and "allkeys" in info.get("maxmemory_policy", "")
+                info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction"
                 for info in infos
             )
         return False

@@ -2,16 +2,32 @@
 
 from __future__ import annotations
 
+import re
 import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from ..._errors import StoreError
 from ..description import refuse_newer
 
 _BUSY_SECONDS = 10  # how long to wait for another process that is writing
+_NETWORK = re.compile(
+    "nfs|cifs|smb|afp|afs|webdav|9p|ceph|gluster|lustre|gpfs|vbox|virtiofs|fuse\\."
+).search
+
+
+def is_on_network(path: Path) -> bool:
+    path = path.resolve()
+    mounts = [
+        one for one in psutil.disk_partitions(all=True) if path.is_relative_to(one.mountpoint)
+    ]
+    nearest = max(reversed(mounts), key=lambda one: len(one.mountpoint), default=None)
+    is_remote = nearest and (_NETWORK(nearest.fstype) or "remote" in nearest.opts.split(","))
+    return bool(is_remote) or path.drive.startswith("\\\\")
 
 
 class SqliteConnection:
@@ -22,11 +38,14 @@ class SqliteConnection:
         self._name = str(path or ":memory:")
         self._version = version
         self._failure: StoreError | None = None
+        self._is_remote = bool(path and is_on_network(path))
         try:
+            if path and not path.exists():  # SQLite gives its other files the same mode
+                path.touch(0o600)
             self._connection = sqlite3.connect(
                 self._name, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise self._fail(error) from None
         try:
             self._examine(check)
@@ -45,9 +64,9 @@ class SqliteConnection:
         if tables and not found:
             raise self._fail("it is some other program's database")
         self.is_new = not found
-        if self.is_new:
-            self.run("PRAGMA journal_mode = WAL")
-        self.run("PRAGMA synchronous = NORMAL")
+        if self.is_new or check:  # a write-ahead log needs memory that all readers share
+            self.run(f"PRAGMA journal_mode = {'DELETE' if self._is_remote else 'WAL'}")
+        self.run(f"PRAGMA synchronous = {'FULL' if self._is_remote else 'NORMAL'}")
 
     def upgrade(self, schema: str) -> None:
         """Add what the file lacks, and give it the newest format. It waits for `commit`."""

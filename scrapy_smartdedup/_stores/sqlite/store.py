@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ from .seen import SqliteBloomSeen, SqliteSeen
 STATE_FILE = "smartdedup.sqlite"
 CONTROL_FILE = "smartdedup-board.sqlite"
 _LOCK_FILE = "smartdedup.lock"
+SPIDER_FOLDER = "spider-"  # and its name: the job of each further spider in a folder
+_OUR_NAMES = ("smartdedup.", "smartdedup-", "spider.state", "requests.", SPIDER_FOLDER)
 _SCHEMAS = (
     "CREATE TABLE IF NOT EXISTS job (shape TEXT);",
     seen.SCHEMA,
@@ -34,14 +37,24 @@ _SCHEMAS = (
 
 def _locked(folder: Path) -> FileLock:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / _LOCK_FILE, thread_local=False)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        lock = FileLock(folder / _LOCK_FILE, mode=0o600, thread_local=False)
         lock.acquire(timeout=0)
+        _keep_private(folder)
     except Timeout:
         raise StoreError(f"{folder} is in use by a running crawl") from None
     except OSError as error:
         raise StoreError(f"cannot use the job folder {folder}: {error.strerror}") from None
     return lock
+
+
+def _keep_private(folder: Path) -> None:
+    """Stored requests hold cookies and keys. A folder that has other files too is left as it is."""
+    paths = list(folder.iterdir())
+    ours = [one for one in paths if one.name.startswith(_OUR_NAMES)]
+    for path in ours + [folder] * (ours == paths):
+        with suppress(PermissionError):  # some file systems have no modes
+            path.chmod(path.stat().st_mode & 0o700)
 
 
 def _files(folder: Path) -> list[Path]:
