@@ -101,3 +101,22 @@ def test_explain():
 )
 def test_each_command_has_an_example(name):
     assert f"example: smartdedup {name} " in help_of(name)
+
+
+LISTED = ["https://a.test/a?x=1,2", "https://a.test/b;c"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Address,Status\r\n"{}",200\r\n{},404\r\n',
+        '"Internal - All"\n"Title","Address"\n"One, two","{}"\n"Two\nlines","{}"\n',
+        "{}\t200\n{}\t404\n",
+        'Nr;URL;Titel\n1;{};Eins\n2;"{}";Zwei\n',
+        '"{}",200,text/html\n{},404,text/html\n',
+        "{}\n{}\n",
+    ],
+    ids=["header", "title and quotes", "tabs", "semicolons", "no header", "plain"],
+)
+def test_a_table_gives_the_urls_of_a_plain_list(text):
+    assert command("filter", stdin=text.format(*LISTED).encode()).out.split() == LISTED

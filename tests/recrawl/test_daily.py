@@ -290,7 +290,7 @@ def test_a_trap_is_not_paid_for_again(serve, crawl, folder):
     paid = [
         sum("sorted" in visit.path for visit in daily() and daily.site.visits) for _ in range(2)
     ]
-    assert paid[1] <= 10 < paid[0]
+    assert 4 * paid[1] < paid[0]
 
 
 def test_a_finished_plain_job_can_be_switched_to_rounds(serve, crawl, folder):

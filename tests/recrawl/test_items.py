@@ -110,7 +110,7 @@ class Flatten:
 
         await sleep(item.sku % 3 / 100)
         if item.sku == 7:
-            raise DropItem
+            raise DropItem("Not for sale")
         return {"number": item.sku, "cents": int(100 * item.price), "at": time.time()}
 
 

@@ -135,10 +135,12 @@ def test_tls_and_an_acl_user(serve, crawl, redis_servers, tmp_path):
     )
     redis_servers.start(
         *(f"tls-port {port}", f"tls-cert-file {pem}", f"tls-key-file {pem}", "tls-auth-clients no"),
-        "user bot on >p@ss ~smartdedup:* +@all -@dangerous",
+        "user bot on >p@ss ~smartdedup:* +@read +@write +@scripting +@connection +time +info",
     )
     url = f"rediss://bot:p%40ss@127.0.0.1:{port}?ssl_ca_certs={tmp_path / 'ca.pem'}"
     assert len(pages_of(workers(crawl, serve(tree(9)), url, 1))) == 9
+    everything = {"recrawl": True, "rate": "99/1s", "site_quota": 99, "redis_prefix": "more"}
+    assert len(crawl(serve(tree(9)).url("/p/1"), redis_url=url, **everything).pages) == 9
 
 
 @pytest.mark.parametrize("is_up", [True, False])

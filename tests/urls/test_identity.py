@@ -3,10 +3,13 @@ import json
 import re
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scrapy import Request
 from support.cases import rows
 from support.crawls import dupefilter
 from support.sites import page, prose, redirect
+from w3lib.url import canonicalize_url
 
 from scrapy_smartdedup import UrlFilter
 from scrapy_smartdedup._urls.canonical import UrlParser
@@ -186,3 +189,16 @@ def test_two_crawlers_in_one_process_share_nothing(serve, crawl):
     crawl(site.url(), arguments={"also": [{"SMART_DEDUP_MODE": "smart"}]})
     assert site.hits["/"] == 2
     assert site.hits["/item/1"] + site.hits["/item/2"] == 3
+
+
+PIECES = [*"aZ0/()!$&'*+,;=:@~_-. é[]|", *(f"%{byte:02x}" for byte in range(32, 127) if byte != 37)]
+SPELLED = st.lists(st.sampled_from([*PIECES, "%C3%A9"]), max_size=6).map("".join)
+
+
+@settings(max_examples=2000)
+@given(SPELLED, SPELLED)
+def test_what_scrapy_merges_we_merge(path, query):
+    """Two URLs have one fingerprint if they have one form under `canonicalize_url`."""
+    url = Request(f"http://a.test/x{path}?{query}").url
+    ours, theirs = (UrlParser().parse(one) for one in (url, canonicalize_url(url)))
+    assert (ours.path, sorted(ours.pairs)) == (theirs.path, sorted(theirs.pairs))
