@@ -34,13 +34,12 @@ _REPLACED = {
 class Addon:
     """Installs our scheduler, dupefilter and middlewares, where the project has set no others."""
 
-    _crawler: Crawler | None = None
+    def __init__(self, crawler: Crawler | None = None) -> None:
+        self._crawler = crawler
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        addon = cls()
-        addon._crawler = crawler
-        return addon
+        return cls(crawler)
 
     def update_settings(self, settings: BaseSettings) -> None:
         if settings.getpriority("DUPEFILTER_CLASS") == SETTINGS_PRIORITIES["command"]:
@@ -60,8 +59,7 @@ class Addon:
         if self._crawler:
             # Now, as Scrapy 2.13.0 would bury a later error under one of its own.
             read_config(self._crawler, warns=False)
-            if (
-                settings["JOBDIR"] and not settings["SMART_DEDUP_REDIS_URL"]
-            ):  # for `spider.state` too
+            if settings["JOBDIR"] and not settings["SMART_DEDUP_REDIS_URL"]:
+                # In the setting itself, so that `spider.state` moves too.
                 priority = settings.getpriority("JOBDIR") or 0
                 settings.set("JOBDIR", str(job_folder(self._crawler)), priority)

@@ -59,5 +59,7 @@ class Identity:
                 fingerprint = self._fingerprinter.fingerprint(spelled)
                 return blake2b(fingerprint, digest_size=KEY_BYTES).digest()
             except ValueError:
+                if stock_form(url) is not None:  # the fault is the fingerprinter's, not the URL's
+                    raise
                 self._count("exact/url")
         return key_of(url, request.method, request.body)

@@ -206,9 +206,9 @@ class Judge:
             if is_refined and not has_details:
                 return Judgement(Verdict.SLIGHT, is_view=True) if is_named else _COPY
             # Under a URL of known parts, a record is told from a view by being the end of a way.
-            is_record = is_named or (
-                (has_details or (at.gap > 0 and not does_quote)) and arrival.is_end_of_way
-            )
+            is_rearranged = not reading.unseen and (does_quote or has_menu)
+            has_substance = has_details or (at.gap > 0 and not does_quote)
+            is_record = is_named or (has_substance and not is_rearranged and arrival.is_end_of_way)
             is_view = is_refined or not is_record
             beyond_first = (one for one in reading.own if crc32(one) not in self._first)
             if not reading.unseen and all(map(is_sentence, beyond_first)):

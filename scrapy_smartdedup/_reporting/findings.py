@@ -117,7 +117,8 @@ def _parked(outcome: Outcome) -> Iterator[Finding]:
         total = counted(sum(audit.parked for audit in others), "URL")
         yield Finding(f"{total} left out on {counted(len(others), 'more site')}")
     largest = _largest(outcome.families)
-    text = f"{counted(outcome.parked - outcome.walled, 'URL')} stayed parked. The largest kinds are these"
+    total = counted(outcome.parked - outcome.walled, "URL")
+    text = f"{total} stayed parked. The largest kinds are these"
     if not (example := largest[0].example):
         yield Finding(text, details=largest)
         return

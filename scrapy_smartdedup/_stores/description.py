@@ -74,7 +74,7 @@ def checked(stored: str | bytes, wanted: Mapping[str, Any] | None, where: str) -
         shape["mode"] = wanted["mode"]
     for name, value in wanted.items():
         # A filter keeps the size it was made with, and grows as it must.
-        if shape.get(name) != value and not name.startswith(("bloom_", "owner")):
+        if shape.get(name) != value and not name.startswith(("bloom_", "owner", "format")):
             setting = "REQUEST_FINGERPRINTER_CLASS" if name == "fingerprinter" else PREFIX + name
             raise StoreError(
                 f"{where} was begun with {setting.upper()} giving {shape.get(name)!r}, not "

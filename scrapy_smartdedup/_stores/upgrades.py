@@ -18,7 +18,7 @@ _PLAIN_CLASSES = frozenset(
     datetime:datetime datetime:time datetime:timedelta datetime:timezone decimal:Decimal
     lxml.etree:_ElementUnicodeResult""".split()
 )
-_KEPT_IN_PATH = re.compile("%(?=2[146-9A-C]|3[ABD]|40)", re.I)
+_KEPT_IN_PATH = re.compile("%(?=2[146-9A-C]|3[AD]|40)", re.I)
 _KEPT_IN_QUERY = re.compile("%(?=3B)", re.I)
 _GUARD = "%FF%FE"  # stands for the `%` of an escape that the parser is not to read
 

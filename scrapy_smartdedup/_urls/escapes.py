@@ -36,7 +36,7 @@ def to_bytes(text: str) -> bytes:
         return text.encode(errors="surrogatepass")
 
 
-spell_path = _Spelling(_UNRESERVED + ":@!$&'()*+,;=", "/")
+spell_path = _Spelling(_UNRESERVED + ":@!$&'()*+,=", "/;")
 _spell_query = _Spelling(_UNRESERVED + "/:@!$'()*,?;", "+=")
 
 

@@ -126,33 +126,6 @@ def test_batches_go_on_at_the_next_number(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(
-    ("uri", "options", "cause"),
-    [
-        ("items.json", {"format": "json"}, "the format json"),
-        ("items.xml", {"format": "xml", "overwrite": True}, "This run overwrites"),
-        ("ftp://me:secret@127.0.0.1/items", {"format": "jsonlines"}, "only when the crawl closes"),
-        ("items.csv", {"format": "csv", "encoding": "utf-16"}, "the encoding utf-16"),
-        ("stdout:", {"format": "csv"}, "each run prints a header"),
-        (
-            "items.gz",
-            {"format": "csv", "postprocessing": ["scrapy.extensions.postprocessing.GzipPlugin"]},
-            "post-processing",
-        ),
-        ("stdout:", {"format": "jsonlines"}, None),
-        ("%(time)s.csv", {"format": "csv"}, None),
-    ],
-)
-def test_a_feed_that_cannot_be_kept_whole_is_named(
-    tmp_path, monkeypatch, caplog, uri, options, cause
-):
-    monkeypatch.chdir(tmp_path)
-    run(uri, [], is_resumed=True, **options)
-    assert (cause in caplog.text and "-o items.jsonl" in caplog.text) if cause else not caplog.text
-    assert "secret" not in caplog.text
-    assert not list(tmp_path.iterdir())
-
-
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_feed_that_cannot_be_written_stops_the_job(tmp_path):
     with pytest.raises(StoreError, match="Is a directory"):

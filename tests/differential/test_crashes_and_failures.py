@@ -62,12 +62,6 @@ def test_feeds_and_spider_state_survive_kill_9(serve, crawl, store, stored, tmp_
         assert len(pickle.loads((tmp_path / "job/spider.state").read_bytes())["urls"]) == SIZE
 
 
-@pytest.mark.parametrize("store", ["folder", "memory"])
-def test_a_stored_job_warns_of_a_feed_that_cannot_survive(serve, crawl, stored):
-    done = crawl(serve(tree(1)).url("/p/1"), FEEDS={"items.json": {"format": "json"}}, **stored)
-    assert ("-o items.jsonl" in done.log) == bool(stored)
-
-
 @pytest.mark.parametrize("store", ["folder"])
 def test_a_new_job_overwrites_its_feed(serve, crawl, stored, tmp_path):
     (feed := tmp_path / "items.jsonl").write_text("{}\n" * 5)

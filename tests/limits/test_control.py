@@ -183,6 +183,7 @@ def test_steering_a_running_crawl(serve, crawl, lasting_store):
 def test_allow_lets_parked_requests_through(serve, crawl, lasting_store):
     links = [f"/?view={word}" for word in prose(0, 10).split()]
     site = serve(lambda visit: page("", links))
+    crawl.defaults = {"allowance": 0}
     assert len(crawl(site.url(), **lasting_store).pages) < 60
     command("allow", "view=", "--store", address(lasting_store))
     crawl(site.url(), **lasting_store)

@@ -39,6 +39,7 @@ def test_what_is_read(body, seconds, names):
 def test_the_delay_holds_over_all_workers(serve, crawl, redis):
     site = serve(with_robots("User-agent: *\nCrawl-delay: 0.3", tree(12)))
     options = {"redis_url": redis.url, "crawl_delay": True, "burst": 9, "ROBOTSTXT_OBEY": True}
+    options["redis_prefix"] = "one job"
     team = [crawl.start(site.url(f"/p/{n}"), rate="100/s", **options) for n in (2, 3)]
     assert sum(len(one.wait().pages) for one in team) == 12
     assert sum(gaps(site)) > 11 * 0.3 - 0.25

@@ -58,11 +58,11 @@ def test_a_wiki(serve, recipe, tmp_path):
         articles = [(f"/wiki/{name}", name) for name in NAMES]
         return page(prose(visit.path, 5), articles if visit.path == "/" else views)
 
-    first = recipe("Wiki", site := serve(wiki))
+    first = recipe("Wiki", site := serve(wiki), allowance=0)
     assert "links of the spider's rules[0]" in first.log
     command("rules", first.folder / "wiki.jsonl", "-o", tmp_path / "rules")
     before = len(site.visits)
-    second = recipe("Wiki", site, rules=str(tmp_path / "rules"))
+    second = recipe("Wiki", site, rules=str(tmp_path / "rules"), allowance=0)
     assert {f"/wiki/{name}" for name in NAMES} <= {*first.pages} & {*second.pages}
     assert len(site.visits) - before < before < 3 * len(NAMES)
 

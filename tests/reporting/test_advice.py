@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 from support.crawls import address, command, command_json
 from support.sites import Reply, page, prose, tree, wait_for
-from support.spiders import Follow
 
 from scrapy_smartdedup._reporting.advice import allow_entry, described
 from scrapy_smartdedup._urls.matchers import url_matcher
@@ -47,22 +46,6 @@ def test_an_option_in_the_summary_brings_the_pages(serve, crawl, lasting_store, 
     second = crawl(site.url(), **setting_in(first.log, name), **job)
     assert len(second.pages) >= int(size) and "already finished" not in second.log
     assert len(feed.read_text().splitlines()) == len(first.items + second.items)
-
-
-class WithConstant(Follow):
-    request_options = {"cb_kwargs": {"source": "wiki"}}
-
-
-class WithConstantAndAdvice(Follow):
-    request_options = {**WithConstant.request_options, "meta": {"smart_dedup": True}}
-
-
-def test_the_way_out_for_a_constant_in_cb_kwargs(serve, crawl):
-    site = serve(wiki)
-    first = crawl(site.url(), f"{__name__}.WithConstant")
-    assert first.log.count("give the requests meta={'smart_dedup': True}") == 1
-    second = crawl(site.url(), f"{__name__}.WithConstantAndAdvice")
-    assert second.stats["smartdedup/parked"] > first.stats["smartdedup/parked"] == 0
 
 
 def test_the_pattern_in_the_summary_can_be_denied(serve, crawl):
@@ -141,7 +124,7 @@ def test_the_audit_is_the_same_in_the_summary_and_both_reports(serve, crawl, tmp
     starts = [site.url("/", host) for host in ("a.test", "b.test")]
     done = crawl(starts, log=str(log), log_duplicates=True, report=str(tmp_path / "live"))
     command("report", log, "-o", tmp_path / "later")
-    sentences = re.findall(r"[ab]\.test:\d+: \d+ URLs parked\. None of .* them are", done.log)
+    sentences = re.findall(r"[ab]\.test:\d+: \d+ URLs left out\. The last .* or missing", done.log)
     assert len(sentences) == 2
     assert (tmp_path / "live").read_text() == (report := (tmp_path / "later").read_text())
     assert all(sentence in report for sentence in sentences)

@@ -15,7 +15,7 @@ from scrapy_smartdedup._learner.rule_files import HEADER, Rule, read_rules
 from scrapy_smartdedup._reporting.log import read_log
 from scrapy_smartdedup._urls.display import shown
 
-NAMES = prose("names", 6).replace(".", "").split()
+NAMES = prose("names", 12).replace(".", "").split()
 
 
 def wiki(visit):
@@ -160,7 +160,10 @@ def test_the_report_in_a_browser(serve, crawl, tmp_path, chromium):
         )
         assert all(link.get_attribute("href").startswith("http") for link in tab.locator("a").all())
         assert tab.inner_text("#fetched") == str(len(site.visits))
-        assert tab.inner_text("#answer") == "Yes, as far as the audit can tell."
+        assert (
+            tab.inner_text("#answer")
+            == "Yes, as far as the fetched pages of each parked kind can tell."
+        )
         tab.set_viewport_size({"width": 360, "height": 700})
         tab.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
         assert tab.evaluate("document.documentElement.scrollWidth") <= 360

@@ -145,6 +145,7 @@ def test_requests_that_cannot_be_loaded_wait_for_a_later_run(serve, crawl, lasti
 def test_a_job_goes_on_in_simple_mode_with_what_was_parked(serve, crawl, lasting_store):
     views = [f"/?view={n}" for n in range(120)]
     site = serve(lambda _: page(prose("the same"), views))
+    crawl.defaults = {"allowance": 0}
     first = crawl(site.url(), **lasting_store)
     assert first.stats["smartdedup/parked"] > 30
     assert sorted(first.pages + crawl(site.url(), mode="simple", **lasting_store).pages) == sorted(

@@ -261,7 +261,7 @@ def test_workers_that_start_together_take_over_each_request_once(serve, crawl, r
 
 def test_a_worker_that_starts_against_a_full_redis_waits(serve, crawl, redis):
     site = serve(tree(30))
-    crawl(site.url("/p/1"), redis_url=redis.url, site_quota=5)
+    crawl(site.url("/p/1"), arguments=FILTERED, redis_url=redis.url, site_quota=5)
     redis.client.config_set("maxmemory", 1)
     (worker,) = workers(crawl, site, redis.url, 1)
     wait_for(lambda: "it is full, so raise its maxmemory. The crawl waits" in worker.log)

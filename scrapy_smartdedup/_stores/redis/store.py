@@ -47,7 +47,7 @@ def jobs_on(redis: RedisConnection) -> list[str]:
 
 
 def claim(redis: RedisConnection, arguments: str) -> bool:
-    """Return whether the job is for spiders with that hash of arguments. The first to ask gets it."""
+    """Return whether the job is for that hash of arguments. The first to ask gets it."""
     client, key = redis.client, redis.prefix + "arguments"
     if redis.call(client.get, key) is None:
         redis.call(client.set, key, arguments, nx=True)
@@ -168,7 +168,7 @@ class RedisStore(Store):
                 self.redis.evaluate(("replace",), [key], member, label + b"\0" + safe)
 
     def may_evict(self) -> bool:
-        """Return whether a server would delete keys once it is full. Even those that expire matter."""
+        """Return whether a full server would delete keys. Even those that expire matter."""
         client = self.redis.client
         with suppress(*REDIS_ERRORS):  # an ACL may forbid INFO
             if isinstance(client, RedisCluster):
