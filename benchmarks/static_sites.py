@@ -32,7 +32,6 @@ SITES = {
     "doxygen": Site("libcppunit-doc", "usr/share/doc/libcppunit-doc/html"),
     "texinfo": Site("libfftw3-doc", "usr/share/doc/libfftw3-dev/html"),
     "asciidoc": Site("git-doc", "usr/share/doc/git-doc", "git.html"),
-    "museum": Site("collective-archive+collective-archive.github.io"),  # at 0af39aeecc
     "family tree": Site("davorg+family"),  # at 6ff3436903
     "sqlite": Site("sqlite3-doc", "usr/share/doc/sqlite3"),
     "gtk-doc": Site("libglib2.0-doc", "usr/share/gtk-doc/html", "gio/index.html"),

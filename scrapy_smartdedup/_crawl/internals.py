@@ -162,7 +162,7 @@ def watch_items(
 def export_items(
     exporter: FeedExporter, slots: list[FeedSlot], items: Iterable[Any], *, keeps_on_error: bool
 ) -> None:
-    """Write items to these feeds alone, which are not among the exporter's, and add them to those."""
+    """Write items to these feeds alone, and then add the feeds to the exporter's."""
     others, exporter.slots = exporter.slots, slots
     try:
         for item in items:

@@ -75,7 +75,7 @@ def _maker(crawler: Crawler, folder: Path, topics: Iterable[str]) -> str:
     name = spider_name(crawler)
     if crawler.settings.getpriority("JOBDIR") != SETTINGS_PRIORITIES["project"]:
         return name  # the folder was chosen for this spider
-    hosts = {urlsplit("//" + topic.rpartition(" ")[2]).hostname or "" for topic in topics}
+    hosts = {urlsplit("//" + re.split("[ /]", topic)[-1]).hostname or "" for topic in topics}
 
     def may_have_made_it(spider: object) -> bool:
         domains = [urlsplit(url).hostname for url in getattr(spider, "start_urls", None) or ()]

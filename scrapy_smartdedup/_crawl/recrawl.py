@@ -1,4 +1,4 @@
-"""A round's share of each request, response and item: note links, skip known pages, tell changes."""
+"""Follow a round's requests, responses and items: note links, skip known pages, tell changes."""
 
 from __future__ import annotations
 
@@ -206,7 +206,7 @@ class Recrawl:
             self._queue_copy(request.copy(), one, is_for_later=True)  # as for any other link
 
     def clears(self, entry: Entry, request: Request, flag: str) -> bool:
-        """Return whether a request that leaves the queue goes on, or else set it aside or finish it."""
+        """Return whether a request that leaves the queue goes on, or else set it aside."""
         one = self._reader.read(request)
         if not one.url.host or one.note.role == notes.EXPERIMENT:
             return True

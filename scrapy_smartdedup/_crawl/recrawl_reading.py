@@ -50,7 +50,7 @@ _KEPT_BYTES = 16_000_000  # of text, for all sites
 
 
 def carried_by(request: Request) -> int:
-    """Return a digest of the data that a request carries. What has no steady `repr` always differs."""
+    """Return a digest of a request's data. What has no steady `repr` always differs."""
     return number_of(repr(list(item_parts_of(request))))
 
 

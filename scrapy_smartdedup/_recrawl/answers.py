@@ -1,4 +1,4 @@
-"""Tell what an answer means: the page is the same or has changed, is missing, or is kept from us."""
+"""Tell what an answer means: the page is the same or has changed, is missing, or is blocked."""
 
 from __future__ import annotations
 

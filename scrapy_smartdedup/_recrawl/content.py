@@ -67,7 +67,7 @@ class Own(NamedTuple):
                 yield b",".join(filter(steady.__contains__, clauses)).decode(errors="replace")
 
     def digest(self, shuffled: Collection[int]) -> bytes:
-        """Return a hash that heeds case, signs and order, but for the order in `shuffled` places."""
+        """Return a hash that heeds case, signs, and order outside the `shuffled` places."""
         parts = []
         for place in self.texts.keys() | self.content.lines.keys() - self.content.texts.keys():
             lines = [*filter(None, self._lines(place))]
@@ -103,7 +103,7 @@ class Own(NamedTuple):
         return is_short and (self.links < LISTED or 4 * self.links <= 3 * links_before)
 
     def wording(self, url: Url) -> str:
-        """Return a hash that is equal for one notice at two addresses, each of which it may quote."""
+        """Return a hash that is equal for one notice at two addresses, which it may quote."""
         words = echoes(url.target)
         text = b",".join(filter(None, (without_words(one, words) for one in self._clauses)))
         return blake2b(text, digest_size=8).hexdigest()

@@ -124,7 +124,7 @@ class PageItems:
         return self._digest(digests_of(fields, self.origin.url))
 
     def note_second_fetch(self, other: PageItems) -> bool:
-        """Learn from the same page's items at another fetch. Return whether a third would tell more."""
+        """Learn from a second fetch of the page. Return whether a third would tell more."""
         by_key = {one.row: one.digests for one in other.offers if one.row}
         pairs = [(one.digests, by_key[one.row]) for one in self.offers if one.row in by_key]
         for one in self.offers[:_MAX_PAIRED] if not pairs and other.offers else ():
@@ -182,7 +182,7 @@ class PageItems:
                 self._fields.note_on_unchanged_page(name, offer.digests[name])
 
     def commit(self) -> list[ItemChange]:
-        """Store what the pipelines have taken. Return the changes, but for the items that are gone."""
+        """Store what the pipelines have taken. Return the new and changed items."""
         origin, number, offers = self.origin, self._number, self.offers
         keys = [origin.row, *{one.row for one in offers if one.row}]
         rows = dict(zip(keys, self._table.get(keys), strict=True))

@@ -253,7 +253,7 @@ class Round:
         return bool(self.histories[target.site].get(target.key).items)
 
     def row_of(self, visit: Visit) -> int:
-        """Return the key of the row for the page's items, which may be that of a page that moved."""
+        """Return the key of the row for the page's items, which follows a page that moves."""
         target, history = visit.target, self.histories[visit.target.site]
         record = history.get(target.key)
         if record.items:
@@ -391,7 +391,7 @@ class Round:
         history.put(end.key, merged(history.get(end.key), replace(links, rows=record.rows)))
 
     def redigest(self, target: Target, answer: Answer) -> None:
-        """Digest a page again, as the noise or the frame has changed since this round fetched it."""
+        """Digest a page again, as the noise or the frame has changed since its fetch."""
         history = self.histories[target.site]
         record, own = history.get(target.key), answers.own_of(history, target, answer)
         if record.is_live and record.digest != (digest := answers.digest_of(history, own)):

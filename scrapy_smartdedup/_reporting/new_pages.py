@@ -13,12 +13,8 @@ from .._urls.shapes import pattern_of, widened
 TABLE = "new_pages1"  # a tally in the job, of which only the names count
 EVERYTHING = "**"
 
-_WORTHWHILE = (
-    "fruitful",
-    "distinct",
-    "fetched",
-    "redirect",
-)  # the last two may be, for all we know
+# The last three may be, for all we know.
+_WORTHWHILE = ("fruitful", "distinct", "slight", "fetched", "redirect")
 _NAMED = 24  # URLs of one shape that are named, before a pattern stands for them
 _SHAPES = 300  # of one site; with more, every URL of it is taken to be worth fetching
 _SITES = 10_000  # that are in memory; another is only accounted for again

@@ -10,7 +10,7 @@ from .advice import counted
 
 
 def estimate(tally: Mapping[str, Any]) -> str:
-    """Say how many known pages were not fetched, how old the oldest is, and what a sample showed."""
+    """Say how many known pages were not fetched, how old they are, and what a sample showed."""
     left, sampled, changed = (tally[name] for name in ("not_fetched", "sampled", "sampled_changed"))
     words = f"{counted(left, 'known page')} {'was' if left == 1 else 'were'} not fetched"
     if oldest := tally.get("oldest"):

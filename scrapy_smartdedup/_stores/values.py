@@ -97,13 +97,13 @@ def _decoded(code: int, data: bytes, *, is_exact: bool) -> Any:
 
 
 def dumps(value: Any, *, is_exact: bool = False) -> bytes:
-    """Return MessagePack. An unknown type becomes its base type or text, or raises if `is_exact`."""
+    """Return MessagePack. An unknown type is simplified, or raises if `is_exact`."""
     default = partial(_encoded, is_exact=is_exact)
     data: bytes = msgpack.packb(value, default=default, strict_types=True, unicode_errors=_TEXT)
     return data
 
 
 def loads(data: bytes, *, is_exact: bool = False) -> Any:
-    """Read what `dumps` wrote. An item of an unknown class becomes a dict, or raises if `is_exact`."""
+    """Read what `dumps` wrote. An unknown item class gives a dict, or raises if `is_exact`."""
     hook = partial(_decoded, is_exact=is_exact)
     return msgpack.unpackb(data, ext_hook=hook, strict_map_key=False, unicode_errors=_TEXT)

@@ -14,7 +14,7 @@ _SECRET_VALUE = re.compile(
     r"[\w.-]{0,30}(?:=|%(?:25)?3D))[^&;\s\"']+",
     re.I,
 )
-# No word is that long and has digits in it, or capitals in its middle. A pattern has `#` for digits.
+# No word is that long and has digits or inner capitals. A pattern has `#` for digits.
 _TOKEN = re.compile(
     r"(?<![\w#%-])(?=[\w#-]{0,200}?(?:[0-9#][A-Za-z]+[0-9#]|[a-z][A-Z]{2}|[A-Z][a-z][A-Z]))"
     r"(?:[\w#-]{0,40}?[A-Za-z0-9#]{14}|[0-9a-f#]{3,8}(?:-[0-9a-f#]{1,12}){4})[\w#-]*",

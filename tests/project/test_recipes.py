@@ -53,9 +53,11 @@ def test_a_shop(serve, recipe):
 
 
 def test_a_wiki(serve, recipe, tmp_path):
+    names = prose("articles", 12).replace(".", "").split()
+
     def wiki(visit):
         views = [(f"{visit.path}?do={view}", view) for view in ("edit", "history", "print")]
-        articles = [(f"/wiki/{name}", name) for name in NAMES]
+        articles = [(f"/wiki/{name}", name) for name in names]
         return page(prose(visit.path, 5), articles if visit.path == "/" else views)
 
     first = recipe("Wiki", site := serve(wiki), allowance=0)
@@ -63,8 +65,8 @@ def test_a_wiki(serve, recipe, tmp_path):
     command("rules", first.folder / "wiki.jsonl", "-o", tmp_path / "rules")
     before = len(site.visits)
     second = recipe("Wiki", site, rules=str(tmp_path / "rules"), allowance=0)
-    assert {f"/wiki/{name}" for name in NAMES} <= {*first.pages} & {*second.pages}
-    assert len(site.visits) - before < before < 3 * len(NAMES)
+    assert {f"/wiki/{name}" for name in names} <= {*first.pages} & {*second.pages}
+    assert len(site.visits) - before < before < 3 * len(names)
 
 
 @pytest.mark.parametrize("is_resumed", [False, True])

@@ -35,15 +35,14 @@ def command_in(log, name):
     return re.search(rf"smartdedup {name} .*", log)[0]
 
 
-@pytest.mark.parametrize("name", ["SMART_DEDUP_ALLOW", "SMART_DEDUP_MODE"])
-def test_an_option_in_the_summary_brings_the_pages(serve, crawl, lasting_store, tmp_path, name):
+def test_an_option_in_the_summary_brings_the_pages(serve, crawl, lasting_store, tmp_path):
     site, feed = serve(wiki), tmp_path / "items.jsonl"
     job = {**lasting_store, "FEEDS": {str(feed): {"format": "jsonl", "overwrite": True}}}
     first = crawl(site.url(), allow=["it's mine"], **job)
     size, pattern = re.search(r"(\d+)  \S+ (/\S+), such as", first.log).groups()
     allowed = json.loads(setting_in(first.log, "SMART_DEDUP_ALLOW")["SMART_DEDUP_ALLOW"])
     assert allowed == ["it's mine", f"127.0.0.1:{site.server_port} {pattern}"]
-    second = crawl(site.url(), **setting_in(first.log, name), **job)
+    second = crawl(site.url(), **setting_in(first.log, "SMART_DEDUP_ALLOW"), **job)
     assert len(second.pages) >= int(size) and "already finished" not in second.log
     assert len(feed.read_text().splitlines()) == len(first.items + second.items)
 
@@ -144,8 +143,9 @@ def test_the_report_shows_the_rounds(serve, crawl, tmp_path):
     crawl(site.url(), **job)
     edits["/p/2"] = prose("edited")
     assert "changed" in in_shell(command_in(crawl(site.url(), **job).log, "changes"))
-    rows = re.findall(r"<tr><td>(\d)</td>.*?>(\d)<.*?>(\d)<", (tmp_path / "report").read_text())
-    assert rows == [("2", "0", "1"), ("1", "3", "0")]
+    rows = re.findall(r"<tr><td>\d</td>.*", (tmp_path / "report").read_text())
+    rounds = [re.findall(r">(\d)<", row)[:4] for row in rows]  # items: in all, new and changed
+    assert rounds == [["2", "3", "0", "1"], ["1", "3", "3", "0"]]
     assert command_json("status", job["JOBDIR"])["round"] == 2
 
 

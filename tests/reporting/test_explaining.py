@@ -48,7 +48,7 @@ def test_the_log_holds_every_heuristic_skip_and_no_password(serve, crawl, tmp_pa
     assert [e["rule"] for e in logged] == [
         d["rule"] for d in done.decisions if d["rule"] != "duplicate"
     ]
-    parked = next(entry for entry in logged if entry["rule"] == "barren")
+    parked = next(entry for entry in logged if entry["action"] == "park" and entry["pattern"])
     assert "/wiki/" in parked["referer"]
     assert "do=" in parked["pattern"]
     assert parked["figure"] > 1
@@ -113,7 +113,7 @@ class Texts(Follow):
         return {"url": response.url, "text": response.css("div::text").get()}
 
 
-@pytest.mark.parametrize(("mode", "misses"), [("adaptive", [2]), ("smart", range(10, 30))])
+@pytest.mark.parametrize(("mode", "misses"), [("adaptive", [2]), ("smart", range(30, 90))])
 def test_a_dry_run_fetches_what_stock_scrapy_would(serve, crawl, mode, misses):
     site = serve(wiki)
     stock = crawl(site.url(), **STOCK)

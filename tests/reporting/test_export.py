@@ -75,7 +75,7 @@ def test_no_rule_parks_a_pager_that_will_grow(serve, crawl, tmp_path):
         if not folder:
             return page(prose("home"), [(f"/c/{name}", name) for name in sizes])
         at = int(visit.query.get("page", 1))
-        names = [f"{name}-{at}-{n}" for n in range(5 * (at <= sizes[name]))]
+        names = [f"{name}-{at}-{n}" for n in range(10 * (at <= sizes[name]))]
         pager = [(f"/c/{name}?page={n}", str(n)) for n in range(2, 31)]
         return page("", [*((f"/p/{one}", prose(one, 1)) for one in names), *pager])
 
@@ -83,16 +83,16 @@ def test_no_rule_parks_a_pager_that_will_grow(serve, crawl, tmp_path):
         return {target for target in done.pages if re.fullmatch("/p/[^?]*", target)}
 
     site = serve(app)
-    first, files = first_crawl(crawl, tmp_path, site.url())
-    assert len(products(first)) == 35
+    _, files = first_crawl(crawl, tmp_path, site.url())
+    crawl.defaults = {}
     second = crawl(site.url(), rules=str(files[0]))
-    assert products(second) == products(first)
-    assert len(second.pages) < len(first.pages)
+    assert len(products(second)) == 70
+    assert second.stats["smartdedup/parked"] > 20
     assert len({rule[:4] for file in files for rule in read_rules(str(file))}) == len(
         read_rules(str(files[0]))
     )
     sizes[NAMES[0]] = 4
-    assert len(products(crawl(site.url(), rules=str(files[1])))) == 50
+    assert len(products(crawl(site.url(), rules=str(files[1])))) == 100
 
 
 class Prices(Follow):

@@ -143,7 +143,7 @@ def test_an_untested_scrapy_is_refused(monkeypatch):
         internals.check_scrapy(is_any_allowed=False)
     internals.check_scrapy(is_any_allowed=True)
     monkeypatch.delattr(internals.scrapy.core.engine, "_Slot")
-    with pytest.raises(SettingError, match="Upgrade scrapy-smartdedup$"):
+    with pytest.raises(SettingError, match=r"Upgrade scrapy-smartdedup$"):
         internals.check_scrapy(is_any_allowed=True)
 
 

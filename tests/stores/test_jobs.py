@@ -136,6 +136,7 @@ def test_a_request_that_cannot_be_stored_stays_in_memory(serve, crawl, lasting_s
 
 def test_requests_that_cannot_be_loaded_wait_for_a_later_run(serve, crawl, lasting_store):
     site, options = serve(tree(9)), {"arguments": FILTERED, **lasting_store}
+    crawl.defaults = {"SCHEDULER_SERIALIZER": "pickle"}
     crawl(site.url("/p/1"), site_quota=1, **options)
     stuck = crawl(site.url("/p/1"), SCHEDULER_SERIALIZER="json", clean=False, **options)
     assert stuck.stats["finish_reason"] == "smartdedup_unreadable_requests"
