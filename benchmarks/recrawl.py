@@ -1,6 +1,6 @@
 """Recrawls: the second day of a shop, a month of it, and the cost of a page.
 
-The month needs `pip install scrapy-deltafetch`.
+`month --peers` needs `pip install scrapy-deltafetch`.
 """
 
 import argparse
@@ -24,10 +24,13 @@ from support.shop import PER_PAGE, Shop
 from support.sites import Sites, prose
 
 from scrapy_smartdedup._pages.rows import Mention
+from scrapy_smartdedup._recrawl.content import Content
 from scrapy_smartdedup._recrawl.ending import Ending
 from scrapy_smartdedup._recrawl.history import Histories
 from scrapy_smartdedup._recrawl.links import Source
-from scrapy_smartdedup._recrawl.round import Answer, Round, Target
+from scrapy_smartdedup._recrawl.round import Round
+from scrapy_smartdedup._recrawl.table import ItemTable, Row, Stored, row_key
+from scrapy_smartdedup._recrawl.targets import Answer, Target
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._stores.description import shape_of
 from scrapy_smartdedup._stores.sqlite.store import STATE_FILE, FolderStore
@@ -83,8 +86,17 @@ def record_bytes(job: str) -> int:
     return round((sum(len(entry) for (entry,) in entries) - packed_urls + 15.5 * seen) / len(urls))
 
 
+def item_room(job: str) -> float:
+    """The bytes of the stored items, for each byte of their JSON."""
+    with closing(FolderStore(Path(job), None)) as store:
+        stored = sum(8 + len(blob) for _, blob in store.blobs.scan())
+    return stored / len(command("items", job).stdout)
+
+
 def second_day(size: int) -> None:
-    print("| Shop | Round 1 | Round 2 | Changes found | Unchanged passed | Bytes per page |")
+    print(
+        "| Shop | Round 1 | Round 2 | Changes found | Unchanged passed | Bytes per page | Items |"
+    )
     for name, options in {
         "with `ETag`": {},
         "no `ETag`": {"etags": False},
@@ -101,18 +113,19 @@ def second_day(size: int) -> None:
             print(
                 f"| {name} | {first} | {second} ({second / first:.1%}) "
                 f"| {len(found & changes.items())} of {len(changes)} "
-                f"| {len(paths(done).keys() - changes.keys())} | {record_bytes(job)} |",
+                f"| {len(paths(done).keys() - changes.keys())} | {record_bytes(job)} "
+                f"| {item_room(job):.2f} of their JSON |",
                 flush=True,
             )
 
 
-def month(size: int, days: int) -> None:
+def month(size: int, days: int, *, has_peers: bool) -> None:
     """A page is fresh if the last item from it says what the shop says after the day's run."""
-    print("| Strategy | Requests, against a full daily crawl | Fresh pages |")
-    for name in ("rounds", "scrapy-deltafetch", f"a timer of {TIMER_DAYS} days"):
+    print("| Strategy | Requests, against a full crawl | On the dearest day | Fresh pages |")
+    for name in ["rounds"] + ["scrapy-deltafetch", f"a timer of {TIMER_DAYS} days"] * has_peers:
         with tempfile.TemporaryDirectory() as folder, Sites() as sites, Crawls(folder) as crawl:
             site = sites.serve(shop := Shop(size))
-            known, fetched_on, full, fresh = {}, {}, 0, []
+            known, fetched_on, full, fresh, most, total = {}, {}, 0, [], 0, 0
             settings = {"recrawl": True, "JOBDIR": f"{folder}/job"} if name == "rounds" else STOCK
             if name == "scrapy-deltafetch":
                 settings = {
@@ -128,16 +141,19 @@ def month(size: int, days: int) -> None:
                 known |= items
                 fetched_on |= dict.fromkeys(items, day)
                 if day == 0:
-                    site.visits.clear()
+                    first = len(site.visits)
                 else:
+                    most = max(most, len(site.visits) / first)
+                    total += len(site.visits)
                     full += len(shop.products) + -(-len(shop.products) // PER_PAGE) + 1
                     fresh += [
                         known.get(f"/product/{n}") == [f"{one.price} EUR", prose((n, one.edition))]
                         for n, one in shop.products.items()
                     ]
                 shop.night(edited=0.002)
-            share = len(site.visits) / full
-            print(f"| {name} | {share:.1%} | {sum(fresh) / len(fresh):.1%} |", flush=True)
+                site.visits.clear()
+            shares = (total / full, most, sum(fresh) / len(fresh))
+            print(f"| {name} |", *(f"{share:.1%} |" for share in shares), flush=True)
 
 
 def scale(size: int) -> None:
@@ -148,6 +164,7 @@ def scale(size: int) -> None:
             began = time.process_time()
             with closing(FolderStore(Path(folder), shape_of(Config()))) as store:
                 this = Round(histories := Histories(store.journal), number)
+                table = ItemTable(store.blobs)
                 for n in range(size):
                     key = n * 0x9E3779B97F4A7C15 % 2**64
                     target = Target("a.test", key, f"http://a.test/product/{n}", "/product/*")
@@ -156,14 +173,20 @@ def scale(size: int) -> None:
                         target, Source(n // 24 + 1, 1, 3), [Mention(1, price, True, 24)], None
                     )
                     if reason := this.reason(target, None):
-                        answer = Answer(200, parse(target.url), {1: b"%d" % price})
+                        answer = Answer(200, parse(target.url), Content({1: b"%d" % price}))
                         this.commit(this.visit(target, reason, answer))
+                        item = Stored(
+                            {"url": target.url, "price": price}, "", None, n + 1, 1, number
+                        )
+                        table.get([row_key(key)])
+                        table.put({row_key(key): Row(target.url, key, number, items=[item])})
                     if n % 100 == 0:
                         histories.sites.sync()
                         store.commit()
                 ending = Ending(histories, number)
                 ending.to_check()
                 ending.finish({}, int, print)
+                table.sweep(number, bool, bool, print)
                 store.commit()
             taken.append((time.process_time() - began) / size * 1e6)
     print(f"| {size:,} pages | {taken[0]:.0f} µs | {taken[1]:.0f} µs |", flush=True)
@@ -174,11 +197,12 @@ def main() -> None:
     parser.add_argument("what", choices=["day", "month", "scale"])
     parser.add_argument("--size", type=int, help="products; for `scale`, the most pages")
     parser.add_argument("--days", type=int, default=30)
+    parser.add_argument("--peers", action="store_true", help="also run two other strategies")
     options = parser.parse_args()
     if options.what == "day":
         second_day(options.size or 1200)
     elif options.what == "month":
-        month(options.size or 600, options.days)
+        month(options.size or 600, options.days, has_peers=options.peers)
     else:
         for share in (100, 10, 1):
             scale((options.size or 1_000_000) // share)

@@ -53,10 +53,12 @@ echo json_encode($changes);
 class Everything(Spider):
     name = "everything"
     allowed_domains = [HOST]
+    article = ".mode_show .page, .single-post .entry-content"
 
     def parse(self, response):
-        yield {"url": response.url, "change": response.meta.get("smart_dedup_change")}
         if isinstance(response, HtmlResponse):
+            if text := response.css(self.article).xpath(".//p//text()").getall():
+                yield {"url": response.url, "text": " ".join(text)}
             yield from (Request(link.url) for link in LinkExtractor().extract_links(response))
 
 
@@ -128,7 +130,8 @@ def measure(name: str, folder: Path) -> None:
             return crawl.start(start, "recrawl_apps.Everything", **settings).wait(seconds=900)
 
         first, changes, second = one_round(), night(), one_round()
-    listed = [json.loads(line) for line in command("changes", job, "--json").out.splitlines()]
+    lines = command("changes", job, "--items", "--json").out.splitlines()
+    listed, earlier = [*map(json.loads, lines)], first.items
     found = [
         change
         for regex, change in changes.items()
@@ -139,7 +142,7 @@ def measure(name: str, folder: Path) -> None:
         for one in ("new", "changed", "gone")
     ]
     before, after = (one.stats["downloader/request_count"] for one in (first, second))
-    unchanged = sum(not item["change"] for item in second.items)
+    unchanged = sum(item in earlier for item in second.items)
     print(
         f"| {name} | {before} | {after} ({after / before:.0%}) | {' | '.join(counts)} "
         f"| {len(listed)} | {unchanged} |"
@@ -147,7 +150,7 @@ def measure(name: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    print("| Site | Round 1 | Round 2 | New | Changed | Gone | Pages listed | Unchanged passed |")
+    print("| Site | Round 1 | Round 2 | New | Changed | Gone | Items listed | Unchanged passed |")
     for name in sys.argv[1:] or ["dokuwiki", "wordpress"]:
         with tempfile.TemporaryDirectory() as scratch:
             measure(name, Path(scratch))

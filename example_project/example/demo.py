@@ -16,7 +16,7 @@ from example.pages import REAL
 from example.site import Site, serving
 
 PROJECT = Path(__file__).parent.parent
-PAGE_LIMIT = 1500
+PAGE_LIMIT = 2000
 
 
 def start_crawl(site: Site, **settings: object) -> subprocess.Popen[bytes]:
@@ -79,8 +79,13 @@ def two_days() -> None:
             if start_crawl(site, JOBDIR=job, SMART_DEDUP_RECRAWL=True).wait():
                 sys.exit("The crawl failed.")
             print(f"Day {site.day}: {site.served.total()} pages fetched", flush=True)
-        print("`smartdedup changes` then lists:", flush=True)
-        subprocess.run([sys.executable, "-m", "scrapy_smartdedup", "changes", job], check=True)
+        command = [sys.executable, "-m", "scrapy_smartdedup"]
+        print("`smartdedup changes --items` then lists:", flush=True)
+        subprocess.run([*command, "changes", job, "--items"], check=True)
+        table = subprocess.check_output([*command, "items", job, "--csv"], encoding="utf-8")
+        header, *rows = table.splitlines()
+        print(f"`smartdedup items --csv` has all {len(rows)} items, and ends with:")
+        print(*(row[:100] for row in [header, *rows[-3:]]), sep="\n")
 
 
 def main() -> None:

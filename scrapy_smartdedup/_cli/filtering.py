@@ -12,6 +12,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -82,13 +83,13 @@ def _streams(names: list[str]) -> Iterator[tuple[str, io.BufferedReader]]:
             raise SettingError(f"cannot read {error.filename}: {error.strerror}") from None
         progress: Callable[[int], object] = int
         if sys.stderr.isatty():
-            from tqdm import tqdm
+            from rich.console import Console
+            from rich.progress import Progress
 
             files = [size.st_size for size in sizes if size and stat.S_ISREG(size.st_mode)]
             total = sum(files) if len(files) == len(names) else None
-            progress = stack.enter_context(
-                tqdm(total=total, unit="B", unit_scale=True, leave=False)
-            ).update
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            progress = partial(stack.enter_context(bar).advance, bar.add_task("", total=total))
         for name in names:
             with ExitStack() as opened:
                 file = sys.stdin if name == "-" else opened.enter_context(Path(name).open("rb"))

@@ -10,7 +10,7 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
 
-import scrapy
+import scrapy.core.engine
 from pydispatch import dispatcher
 from scrapy.core.engine import ExecutionEngine
 from scrapy.extensions import feedexport

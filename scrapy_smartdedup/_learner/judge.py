@@ -244,7 +244,7 @@ class Judge:
         source = next(filter(reading.is_remembered_text, longest[:_LONGEST]), None)
         beside = reading.remember_with_text(source or longest[0], clauses_of({0: b",".join(extra)}))
         beside = [one for one in beside if without_words(one, reading.echo)]
-        if not is_fresh or (source and not beside):
+        if not is_fresh or (source and not (beside or reading.words)):
             return Verdict.COPY
         is_variant = source and len(beside) <= _VARIANT
         is_own = is_variant or not set(beside).isdisjoint(reading.unseen)
