@@ -28,6 +28,7 @@ _LONGEST = 3  # sentences of a page that are looked up as another page's longest
 _VARIANT = 8  # clauses in which a variant of a page may differ from it
 _LISTS = 6  # different ones in a place, after which it is known to hold no fixed menu
 _MAX_TRAIL = 8
+_TITLE = 3  # words in a label that names one page, as against a menu's entry
 _TIME_OF_DAY = re.compile(rb"(?<![^ ,])(\d\d?):(\d\d)(?![^ ,])")
 _NAMES = re.compile(r"%[0-9A-F]{2}|([^\W_]+)")
 
@@ -201,12 +202,13 @@ class Judge:
         # A filtered or sorted list has the menu, or the pager, in which the link to it stood.
         has_menu = at.place in arrival.places and (at.beside >= LIST or at.role in (STEP, DATED))
         is_refined = has_menu and (has_known_list or (at.is_behind_view and arrival.goes_on))
+        is_relisting = not is_named and self._lists_known_titles(arrival)
         if is_fresh:
             has_details = reading.has_new_words(clauses_of({0: b",".join(extra)}), counts=1)
             if is_refined and not has_details:
                 return Judgement(Verdict.SLIGHT, is_view=True) if is_named else _COPY
             # Under a URL of known parts, a record is told from a view by being the end of a way.
-            is_rearranged = not reading.unseen and (does_quote or has_menu)
+            is_rearranged = is_relisting or (not reading.unseen and (does_quote or has_menu))
             has_substance = has_details or (at.gap > 0 and not does_quote)
             is_record = is_named or (has_substance and not is_rearranged and arrival.is_end_of_way)
             is_view = is_refined or not is_record
@@ -214,13 +216,22 @@ class Judge:
             if not reading.unseen and all(map(is_sentence, beyond_first)):
                 return Judgement(Verdict.SLIGHT, is_view)
             return _judge_figures(arrival, is_steady=is_steady, is_named=is_named, is_view=is_view)
-        if is_new_list or (has_menu and has_known_list):
+        if is_new_list or is_relisting or (has_menu and has_known_list):
             return _COPY
         is_plain = not (is_twin or at.is_behind_view or arrival.is_in_cycle)
         if arrival.is_titled and is_named and is_plain:
             return Judgement(Verdict.DATA)
         differs = (is_named and extra) or reading.has_new_labels()
         return Judgement(Verdict.SLIGHT if differs else Verdict.BLANK, at.is_behind_view, at.trail)
+
+    def _lists_known_titles(self, arrival: Arrival) -> bool:
+        """Return whether it has new URLs under the titles of known pages, and under no others."""
+        known = [
+            self._facts.get(fact(f"title {label_key(anchor.label[:200])}"))
+            for url, anchor in (arrival.links.targets.values() if arrival.links else ())
+            if anchor.label.count(" ") >= _TITLE - 1 and not arrival.is_asked(url)
+        ]
+        return bool(known) and all(known)
 
     def _has_steady_figures(self, clauses: list[bytes]) -> bool:
         """Return whether they are new even without the tokens that a site can make without end."""
