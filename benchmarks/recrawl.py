@@ -94,9 +94,7 @@ def item_room(job: str) -> float:
 
 
 def second_day(size: int) -> None:
-    print(
-        "| Shop | Round 1 | Round 2 | Changes found | Unchanged passed | Page bytes | Items |"
-    )
+    print("| Shop | Round 1 | Round 2 | Changes found | Unchanged passed | Page bytes | Items |")
     for name, options in {
         "with `ETag`": {},
         "no `ETag`": {"etags": False},

@@ -17,7 +17,7 @@ from .._stores.base import PARKED, Store
 from .._stores.labels import Label, Lane
 from .._urls.cache import CachedParser
 from .._urls.canonical import Url
-from .._urls.display import printable
+from .._urls.display import printable, without_tokens
 from .._urls.shapes import pattern_of, widened
 from .log import Entry
 from .new_pages import EVERYTHING, TABLE, NewPages, Shape, shape_of
@@ -81,6 +81,8 @@ def _rule_for(
         return []
     new = [target for target in worthwhile.targets if covers(f"http://{site}{target}")]
     if len(new) > _EXCEPTIONS or (new and "?" not in pattern):
+        return []
+    if any(without_tokens(one) != one for one in (pattern, *new)):  # the file is passed on
         return []
     kept = (Rule(site, "keep", "", target.replace("*", "%2A"), "was new") for target in new)
     return [rule._replace(remark=f"{size} parked"), *kept]

@@ -52,7 +52,7 @@ def _setting(read: v.Reader[Any], default: Any = None) -> Any:
 
 @dataclass(frozen=True, repr=False)
 class Config:
-    """`docs/settings.md` says what each one means."""
+    """`docs/reference.md` says what each one means."""
 
     mode: str = _setting(v.choice(*MODES), "adaptive")
     allow: tuple[UrlMatcher, ...] = _setting(v.allow_list, ())

@@ -1,4 +1,4 @@
-"""The eight guarantees of docs/adaptive.md, each on seeded random sites.
+"""The eight guarantees of docs/skipped.md, each on seeded random sites.
 
 Every site also has an endless search, which uses up the allowance. Each test runs under the default
 settings, and again with no allowance, where nothing is fetched by luck.

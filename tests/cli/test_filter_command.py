@@ -76,7 +76,7 @@ def test_lines_come_at_once_and_a_closed_pipe_is_quiet():
 def test_a_terminal_gets_a_progress_bar(tmp_path):
     (tmp_path / "urls").write_text(TEXT)
     ours, theirs = pty.openpty()
-    sized = {**os.environ, "TQDM_NCOLS": "60", "TQDM_NROWS": "20"}
+    sized = {**os.environ, "TERM": "xterm"}
     subprocess.run(
         [*FILTER, tmp_path / "urls"],
         stdout=subprocess.DEVNULL,
@@ -84,7 +84,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
         env=sized,
         check=True,
     )
-    assert b"%|" in os.read(ours, 9999)
+    assert b"100%" in os.read(ours, 9999)
 
 
 def test_explain():

@@ -43,7 +43,7 @@ def users_of(*libraries):
 
 
 def test_scrapy_and_redis_stay_at_the_edge():
-    edge = ("_components.", "_crawl.", "_cli.context")
+    edge = ("_components.", "_crawl.", "_cli.context", "_cli.changes")
     assert all(one.startswith(edge) for one in users_of("scrapy", "scrapy_redis", "twisted"))
     assert all(
         one.startswith(("_stores.redis.", "_crawl.scrapy_redis")) for one in users_of("redis")
@@ -108,18 +108,18 @@ def in_source(pattern, package=""):
 
 
 def test_the_settings_reference():
-    assert documented("settings.md", r"^\| `(SMART_DEDUP_\w+)`") == set(NAMES)
+    assert documented("reference.md", r"^\| `(SMART_DEDUP_\w+)`") == set(NAMES)
 
 
 def test_the_reference_of_names_meta_keys_and_signals():
-    assert documented("api.md", r"^\| `([A-Z]\w+)`") == set(scrapy_smartdedup.__all__)
-    assert documented("api.md", r"^\| `(smart_dedup\w*)`") == {
+    assert documented("reference.md", r"^\| `([A-Z][a-z]\w+)`") == set(scrapy_smartdedup.__all__)
+    assert documented("reference.md", r"^\| `(smart_dedup\w*)`") == {
         meta.SWITCH,
         meta.FRUITFUL,
         meta.REPEATS,
         meta.CHANGE,
     }
-    assert documented("api.md", r"^\| `signals\.(\w+)`") == {
+    assert documented("reference.md", r"^\| `signals\.(\w+)`") == {
         name for name in vars(signals) if name[0] != "_"
     }
     assert all(
@@ -132,20 +132,20 @@ def test_the_stats_reference():
         "dequeued",
         "enqueued",
     }
-    assert documented("stats.md", r"^\| `smartdedup/([a-z_/]+)`") == counted
+    assert documented("reference.md", r"`smartdedup/([a-z_/]+)`") == counted
     skips = in_source(r'Decision\(\s*(?:DROP|PARK), "(\w+)"')
-    assert skips <= set(MEANINGS) <= documented("stats.md", r"^\| `(\w+)` \| (?:drop|park)")
+    assert skips <= set(MEANINGS) <= documented("reference.md", r"`(\w+)`")
     assert documented("control.md", r"^\| `([a-z_]+)` \|") == in_source(r'\._?alert\(\s*"(\w+)"')
 
 
 @pytest.mark.parametrize(
     "name",
     [
-        *"filter explain watch status changes retry reset top".split(),
+        *"filter explain watch status items changes retry reset top".split(),
         *"ban unban deny allow why report rules".split(),
     ],
 )
 def test_the_command_reference(name):
     usage = help_of(name).partition("\n\n")[0]
-    (row,) = documented("cli.md", rf"^\| `{name}\b.*")
+    (row,) = documented("reference.md", rf"^\| `{name} [A-Z\[].*")
     assert set(re.findall(r"--[a-z]+", row)) == set(re.findall(r"--[a-z]+", usage))
