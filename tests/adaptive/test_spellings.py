@@ -17,7 +17,7 @@ FIXED = [spellings.under_a_numbered_folder, spellings.with_a_fixed_number]
 )
 def test_small_sites_end_and_lose_nothing(make, spell):
     site = make()
-    crawl = simulate_respelled(site.app, spell, depth_first=True, budget=1500)
+    crawl = simulate_respelled(site.app, spell, depth_first=True, budget=1500, allowance=150)
     assert crawl.ended
     assert site.lost(crawl.targets) == []
 
