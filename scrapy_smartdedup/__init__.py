@@ -9,14 +9,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._components.addon import Addon
-    from ._components.dupefilter import SmartDupeFilter
-    from ._components.link_middleware import LinkMiddleware
-    from ._components.pace_middleware import PaceMiddleware
-    from ._components.quota_middleware import QuotaMiddleware
-    from ._components.scheduler import Scheduler
-    from ._components.trap_middleware import TrapMiddleware
-    from ._decision import Decision
+    from ._scrapy.addon import Addon
+    from ._scrapy.dupefilter import SmartDupeFilter
+    from ._scrapy.middlewares.link import LinkMiddleware
+    from ._scrapy.middlewares.pace import PaceMiddleware
+    from ._scrapy.middlewares.quota import QuotaMiddleware
+    from ._scrapy.scheduler import Scheduler
+    from ._scrapy.middlewares.trap import TrapMiddleware
+    from ._policy.decision import Decision
     from ._errors import SettingError, StoreError
     from ._guard import Guard
     from ._limits.alerts import Alert
@@ -42,19 +42,19 @@ __all__ = [
 
 # Imported on first use, so that the command and the URL filter start without Scrapy.
 _HOMES = {
-    "Addon": "._components.addon",
+    "Addon": "._scrapy.addon",
     "Alert": "._limits.alerts",
-    "Decision": "._decision",
+    "Decision": "._policy.decision",
     "Guard": "._guard",
-    "LinkMiddleware": "._components.link_middleware",
-    "PaceMiddleware": "._components.pace_middleware",
-    "QuotaMiddleware": "._components.quota_middleware",
-    "Scheduler": "._components.scheduler",
+    "LinkMiddleware": "._scrapy.middlewares.link",
+    "PaceMiddleware": "._scrapy.middlewares.pace",
+    "QuotaMiddleware": "._scrapy.middlewares.quota",
+    "Scheduler": "._scrapy.scheduler",
     "SettingError": "._errors",
-    "SmartDupeFilter": "._components.dupefilter",
+    "SmartDupeFilter": "._scrapy.dupefilter",
     "StoreError": "._errors",
     "Throttle": "._limits.funnel",
-    "TrapMiddleware": "._components.trap_middleware",
+    "TrapMiddleware": "._scrapy.middlewares.trap",
     "UrlFilter": "._urlfilter",
 }
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ._crawl.admission import Admission, State
-from ._crawl.candidate import Candidate
-from ._decision import DROP, DUPLICATE, KEEP, Decision
+from ._policy.policy import Admission, State
+from ._policy.candidate import Candidate
+from ._policy.decision import DROP, DUPLICATE, KEEP, Decision
 from ._errors import SettingError
-from ._patterns.filter import PatternFilter
+from ._routes.filter import PatternFilter
 from ._settings.config import PREFIX, Config, misspellings
 from ._stores.memory import MemorySeen
-from ._traps.lists import Lists
+from ._policy.lists import Lists
 from ._urls.canonical import Url, UrlParser
 from ._urls.keys import key_of, stock_form
 

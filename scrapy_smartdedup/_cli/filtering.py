@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from .._bounded import Bounded
-from .._decision import KEEP
+from .._policy.decision import KEEP
 from .._errors import SettingError
 from .._reporting.advice import meaning
 from .._reporting.digest import site_of

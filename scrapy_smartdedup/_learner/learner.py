@@ -9,7 +9,7 @@ from random import Random
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from .._decision import DUPLICATE, PARK, Decision
+from .._policy.decision import DUPLICATE, PARK, Decision
 from .._pages.noise import Marks
 from .._pages.page import Page
 from .._settings.config import ALLOWANCE

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from .._bounded import Bounded
-from .._decision import PARK, Decision
+from .._policy.decision import PARK, Decision
 from .._pages.page import Page
 from .._pages.text import rough_digest
 from .._urls.canonical import Url

@@ -11,7 +11,7 @@ from functools import partial
 
 from .._stores.background import Steps
 from .._stores.base import Control
-from .names import domains_of
+from .._urls.hosts import domains_of
 
 TABLE = "bans"
 GIVEN_UP_TABLE = "given_up"  # a worker tries a site again once its post is removed

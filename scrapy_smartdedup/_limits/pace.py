@@ -14,7 +14,7 @@ from .._stores.background import Steps, run_steps
 from .._stores.base import Control
 from .bans import Bans, pause_for
 from .funnel import Throttle, throttle
-from .names import for_site
+from .._urls.hosts import for_site
 
 
 class Pace:

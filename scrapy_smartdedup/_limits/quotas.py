@@ -10,7 +10,7 @@ from .._bounded import Bounded
 from .._settings.config import Config
 from .._stores.background import Steps
 from .._stores.base import Control
-from .names import for_site
+from .._urls.hosts import for_site
 
 _SETTLING = 0.05  # seconds until a refusal that a refund could undo is looked at again
 _PERIOD_MARGIN = 60  # seconds for which a period's account outlasts it, for clocks that differ

@@ -9,7 +9,8 @@ from dataclasses import replace
 from .._pages.rows import Mention
 from .._urls.canonical import Url
 from .._urls.keys import number_of
-from . import answers, rates
+from . import answers
+from . import rates
 from .history import Histories, History
 from .links import LISTS_IT, Source, last_listed, note_link, owe
 from .moves import Moves

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from .._crawl import admission
+from .._policy import policy as admission
 from .._stores.base import Store
 from .._urls.canonical import Url, UrlParser
 from .._urls.matchers import typed_pattern, url_matcher

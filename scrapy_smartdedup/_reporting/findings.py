@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .._crawl.admission import TRAP_RULES
+from .._policy.policy import TRAP_RULES
 from .._learner.audit import LOOSEST_BOUND
 from .._settings.config import ALLOWANCE
 from .advice import NOT_BY_ALLOW, allow_entry, allow_option, counted, described, meaning

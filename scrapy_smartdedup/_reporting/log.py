@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .._decision import Decision
+from .._policy.decision import Decision
 from .._errors import SettingError
 from .._textfiles import READ_ERRORS, numbered_lines
 from .._urls.display import shown

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from .._bounded import Bounded
 from .._limits import bans
-from .._limits.names import site_namer
+from .._urls.hosts import site_namer
 from .._recrawl.numbering import rounds_of
 from .._stores.background import run_steps
 from .._stores.base import FAILED, HELD, PARKED, QUEUED, Control, Store

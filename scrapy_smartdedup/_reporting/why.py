@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 from w3lib.url import safe_url_string
 
-from .._crawl.admission import TRAP_RULES, Admission, State
-from .._crawl.candidate import Candidate
-from .._decision import DROP, PARK, Decision
+from .._policy.policy import TRAP_RULES, Admission, State
+from .._policy.candidate import Candidate
+from .._policy.decision import DROP, PARK, Decision
 from .._learner.learner import Learner
 from .._learner.rule_files import read_rules
-from .._patterns.filter import PatternFilter
+from .._routes.filter import PatternFilter
 from .._settings.config import Config
 from .._stores.base import FAILED, HELD, PARKED, UNCHANGED, Store
 from .._stores.labels import Label, Lane
-from .._traps.lists import Lists
+from .._policy.lists import Lists
 from .._urls.cache import CachedParser
 from .._urls.canonical import Url, UrlParser
 from .._urls.display import shown

@@ -21,7 +21,7 @@ from support.sites import Reply, Visit, page, prose, redirect, ticking, tree
 from support.spiders import Follow
 
 from adaptive.frugal import Frugal, simulate
-from scrapy_smartdedup._crawl.wiring import crawl_of
+from scrapy_smartdedup._scrapy.crawl import crawl_of
 from scrapy_smartdedup._pages.noise import without
 from scrapy_smartdedup._pages.page import read_markup
 

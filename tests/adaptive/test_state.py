@@ -7,7 +7,7 @@ from support.sites import page, prose
 
 from adaptive import small_sites
 from adaptive.frugal import simulate
-from scrapy_smartdedup._crawl.wiring import crawl_of
+from scrapy_smartdedup._scrapy.crawl import crawl_of
 from scrapy_smartdedup._learner import ledger
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._stores.base import CHANGES

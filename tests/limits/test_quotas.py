@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 from support.sites import Reply, page, prose, redirect, tree
 
-from scrapy_smartdedup._limits.names import registrable_domain
+from scrapy_smartdedup._urls.hosts import registrable_domain
 
 
 def messy(visit):

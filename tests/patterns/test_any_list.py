@@ -6,9 +6,9 @@ import random
 import pytest
 from support.sites import prose
 
-from scrapy_smartdedup._decision import KEEP
-from scrapy_smartdedup._patterns.filter import PatternFilter
-from scrapy_smartdedup._patterns.site import CountedSite, SiteRoutes, SiteSettings
+from scrapy_smartdedup._policy.decision import KEEP
+from scrapy_smartdedup._routes.filter import PatternFilter
+from scrapy_smartdedup._routes.site import CountedSite, SiteRoutes, SiteSettings
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._urls.canonical import UrlParser
 

@@ -12,7 +12,7 @@ from support.crawls import help_of
 
 import scrapy_smartdedup
 from scrapy_smartdedup import Decision, signals
-from scrapy_smartdedup._crawl import requests as meta
+from scrapy_smartdedup._scrapy import requests as meta
 from scrapy_smartdedup._reporting.advice import MEANINGS
 from scrapy_smartdedup._settings.config import NAMES
 

@@ -106,7 +106,7 @@ class Flatten:
     """Returns another object, and not in the order in which the items came."""
 
     async def process_item(self, item, spider=None):
-        from scrapy_smartdedup._crawl.internals import sleep
+        from scrapy_smartdedup._scrapy.unstable.internals import sleep
 
         await sleep(item.sku % 3 / 100)
         if item.sku == 7:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scrapy import Selector
 from scrapy.http import TextResponse
 
-from scrapy_smartdedup._crawl.recrawl_reading import mentions_in
+from scrapy_smartdedup._recrawl.rules.reading import mentions_in
 from scrapy_smartdedup._pages import rows
 from scrapy_smartdedup._recrawl.content import made_up
 from scrapy_smartdedup._recrawl.history import History

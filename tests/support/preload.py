@@ -9,7 +9,7 @@ from scrapy.settings import default_settings
 COMPONENTS = ("EXTENSIONS", "DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES")
 MODULES = """scrapy.crawler scrapy.core.engine scrapy.linkextractors scrapy.pipelines scrapy.spiders
 scrapy.core.downloader.handlers.http11 twisted.internet.asyncioreactor scrapy_redis.spiders
-scrapy_smartdedup._components.scheduler
+scrapy_smartdedup._scrapy.scheduler
 scrapy_smartdedup._stores.redis.store scrapy_smartdedup._stores.bloom support.spiders pytest"""
 
 for kind in COMPONENTS:

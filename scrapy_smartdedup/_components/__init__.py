@@ -1,1 +1,0 @@
-"""What Scrapy loads: a thin adapter to a file."""

@@ -1,1 +1,0 @@
-"""The parts of a running crawl, behind the components that Scrapy loads."""

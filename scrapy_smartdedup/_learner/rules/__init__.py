@@ -1,0 +1,1 @@
+"""Put the learner to work in a crawl."""

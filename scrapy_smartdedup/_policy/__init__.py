@@ -1,0 +1,1 @@
+"""Define what a rule is, and what it is asked."""

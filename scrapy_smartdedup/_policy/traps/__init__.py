@@ -1,0 +1,1 @@
+"""Find the traps that show in a URL, a file for each."""

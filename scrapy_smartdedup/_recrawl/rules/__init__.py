@@ -1,0 +1,1 @@
+"""Put rounds and the table of items to work in a crawl."""

@@ -1,0 +1,326 @@
+"""Hand requests to the engine: lanes take turns, and each request must pass `Departure`."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from .._policy.decision import PARK
+from .._limits.rotation import Rotation
+from .._stores.base import FAILED, HELD, QUEUED, Entry
+from .._stores.labels import PRIORITY_BYTES, RETRIED, Lane
+from .unstable import internals
+from .events.alerts import Alerts
+from .._policy.candidate import Candidate
+from .events.decisions import DecisionStream
+from .._limits.rule import GIVEN_UP, Departure, Hold
+from .unstable.items import KeptItems
+from .job.opening import concurrency
+from .._learner.rules.parking import Parking
+from .job.queue import RequestQueue
+from .._recrawl.rules.rounds import Recrawl
+from .requests import RequestReader
+from .responses import Responses
+from .slots import Slots
+from .job.storage import Storage
+
+if TYPE_CHECKING:
+    from scrapy import Request
+    from scrapy.crawler import Crawler
+
+_BATCH = 200  # requests set aside at a stretch, before the reactor gets a turn
+
+
+class _Leaving(NamedTuple):
+    """A request that has been taken from the queue, in each of its forms."""
+
+    entry: Entry
+    lane: Lane
+    request: Request
+    one: Candidate
+
+
+class Dispatcher:
+    """It holds each request that Scrapy is working on, and finishes it in the store afterwards."""
+
+    def __init__(
+        self,
+        crawler: Crawler,
+        *,
+        queue: RequestQueue,
+        reader: RequestReader,
+        departure: Departure,
+        slots: Slots,
+        parking: Parking,
+        responses: Responses,
+        decisions: DecisionStream,
+        alerts: Alerts,
+        storage: Storage,
+        flushes: Sequence[Callable[[], None]],
+        revisits: bool,
+        recrawl: Recrawl | None,
+        kept_items: KeptItems | None,
+    ) -> None:
+        """`flushes` write out what the requests have brought, before they leave the store."""
+        self._crawler = crawler
+        self._queue = queue
+        self._reader = reader
+        self._departure = departure
+        self._slots = slots
+        self._parking = parking
+        self._responses = responses
+        self._decisions = decisions
+        self._alerts = alerts
+        self._storage = storage
+        self._flushes = flushes
+        self._revisits = revisits
+        self._recrawl = recrawl
+        self._kept_items = kept_items
+        self.rotation = Rotation()
+        self.in_hand: dict[Request, _Leaving] = {}
+        self.keeps_requests = False  # what is in hand is left for the next run, done or not
+        self._served: set[str] = set()  # hosts, since they were last found to be quiet
+        self._dormant: dict[str, tuple[float, str]] = {}  # lanes that the crawl will not wait for
+        self._unfinished: str | None = None
+        # Scrapy's other priority queue serves sites in turn, and priorities within each.
+        self._by_priority = "DownloaderAware" not in str(
+            crawler.settings["SCHEDULER_PRIORITY_QUEUE"]
+        )
+        # With a store that is far away: lanes that wait for it, and what it has answered.
+        self._awaited: set[str] = set()
+        # The next downloads and as many again, but with one at a time the order stays exact.
+        self._most_awaited = 2 * concurrency(crawler.settings) - 1
+        self._most_downloads = crawler.settings.getint("CONCURRENT_REQUESTS")
+        self._arrived: deque[str] = deque()
+        self._taking_turn: set[str] = set()
+        self._cleared: deque[_Leaving] = deque()
+        queue.on_queued = self._add
+        queue.releases_in_steps = True
+        storage.store.frontier.listen(self._hear)
+
+    @property
+    def has_work(self) -> bool:
+        if self._awaited or self._arrived or self._taking_turn or self._cleared:
+            return True
+        now = time.monotonic()
+        return self._queue.is_releasing or len(self.rotation) > sum(
+            until > now for until, _ in self._dormant.values()
+        )
+
+    @property
+    def serves_several(self) -> bool:
+        """Whether a site may have run out of work while another has some."""
+        return len(self._served) > 1
+
+    def unfinished_because(self) -> str | None:
+        return self._unfinished or min((why for _, why in self._dormant.values()), default=None)
+
+    def quiet_hosts(self) -> set[str]:
+        """Those that have just run out of work."""
+        if self._queue.is_releasing:
+            return set()
+        lanes = {*self.rotation, *self._awaited, *self._arrived, *self._taking_turn}
+        lanes.update(left.entry.lane for left in (*self.in_hand.values(), *self._cleared))
+        quiet = self._served - {Lane.parse(lane).host for lane in lanes}
+        self._served -= quiet
+        return quiet
+
+    def open(self) -> None:
+        """A shared store tells of its lanes as it finds them."""
+        if not self._storage.store.is_shared:
+            for lane in self._queue.lanes(QUEUED):
+                self._add(lane)
+
+    def close(self) -> None:
+        self._storage.store.background.wait_while(lambda: self._taking_turn)
+        while self._cleared:
+            self._queue.put_back(self._cleared.pop().entry)
+
+    def _hear(self, at_hand: set[str], changed: set[str]) -> None:
+        self._arrived += at_hand & self._awaited
+        self._awaited -= at_hand
+        for lane in changed - at_hand:
+            if self._queue.head(lane):
+                self._add(lane)
+            else:
+                self.rotation.discard(lane)
+                self._dormant.pop(lane, None)
+        internals.wake(self._crawler)
+
+    def _priority(self, lane: str) -> bytes:
+        head = self._queue.head(lane) if self._by_priority else None
+        return (head or b"")[:PRIORITY_BYTES]
+
+    def _add(self, lane: str) -> None:
+        self.rotation.add(lane, self._priority(lane))
+
+    def _rest(self, lane: str, seconds: float, stop_reason: str = "") -> None:
+        self.rotation.rest(lane, until := time.monotonic() + seconds, self._priority(lane))
+        if stop_reason:
+            self._dormant[lane] = until, stop_reason
+
+    def flush(self) -> None:
+        for flush in self._flushes:
+            flush()
+
+    def settle(self) -> None:
+        """Let go of the requests that Scrapy is done with."""
+        for lane in self._slots.freed_lanes():
+            self.rotation.rouse(lane)
+        if not (done := self.in_hand.keys() - internals.in_progress(self._crawler)):
+            return
+        store = self._storage.store
+        self.flush()
+        for request in done:
+            entry, _, _, one = self.in_hand[request]
+            cause = self._responses.failure_of(request)
+            if self._recrawl:
+                self._recrawl.ended(request, has_failed=bool(cause) or self.keeps_requests)
+            elif self._kept_items:
+                self._kept_items.ended(request, one, entry.order)
+            if cause and store.is_durable:
+                self._queue.move(entry, Lane(FAILED, one.url.host, cause))
+            elif not self.keeps_requests:
+                self._queue.finish(entry)
+            del self.in_hand[request]
+            self._responses.ended(request)
+            self._departure.settle(one.url.host, one.raw, is_sent=True)
+        if store.is_durable and not store.is_shared:
+            self._storage.save()
+
+    def take(self) -> tuple[Entry, Request] | None:
+        # No request leaves during a release, or it could be parked and released for ever.
+        for _ in range(0 if self._queue.release_some() else _BATCH):
+            if self._cleared:
+                return self._hand_over(self._cleared.popleft())
+            if (name := self._next_lane()) is None:
+                return None
+            self._dormant.pop(name, None)
+            lane = Lane.parse(name)
+            slot = lane.slot or lane.host
+            if wait := self._slots.wait(slot, name) or self._departure.known_wait(lane.host):
+                if self._queue.head(name):
+                    self._rest(name, wait)
+            elif not self._queue.is_at_hand(name):
+                self._awaited.add(name)
+            elif name not in self._taking_turn:
+                self._served.add(lane.host)
+                self._take_from(name, lane)
+        internals.wake(self._crawler)
+        return None
+
+    def _next_lane(self) -> str | None:
+        if self._taking_turn and self._is_downloader_promised():
+            return None
+        if self._arrived:  # their turn came when they were asked for
+            return self._arrived.popleft()
+        if len(self._awaited) + len(self._taking_turn) >= self._most_awaited:
+            return None
+        return self.rotation.next(time.monotonic())
+
+    def _is_downloader_promised(self) -> bool:
+        """A request must leave as soon as it has its turn, or a site would get two at once."""
+        promised = len(self._taking_turn) + len(internals.downloading(self._crawler))
+        return 0 < self._most_downloads <= promised
+
+    def _take_from(self, name: str, lane: Lane) -> None:
+        entry = None
+        try:
+            entry = self._queue.take(name)
+            leaving = entry and self._judge(entry, lane)
+        except Exception:
+            self._give_up_turn(name, entry)
+            raise
+        if leaving:
+            self._take_turn(leaving)
+        elif self._queue.head(name):
+            self._add(name)
+
+    def _judge(self, entry: Entry, lane: Lane) -> _Leaving | None:
+        """None if the request is dropped or set aside."""
+        if (request := self._queue.load(entry)) is None:
+            self._queue.move(entry, lane._replace(kind=HELD))
+            self._unfinished = "smartdedup_unreadable_requests"
+            return None
+        if lane.flag == RETRIED:
+            request.meta.pop("retry_times", None)
+        elif lane.flag and not self._parking.comes_back(request, lane.flag):
+            self._queue.finish(entry)
+            return None
+        if self._recrawl and not self._recrawl.clears(entry, request, lane.flag):
+            return None
+        leaving = _Leaving(entry, lane, request, self._reader.read(request))
+        return None if self._is_held(leaving, self._departure.judge(leaving.one)) else leaving
+
+    def _take_turn(self, leaving: _Leaving) -> None:
+        """The lane waits while the store is asked for the site's rate and quotas."""
+        entry, one = leaving.entry, leaving.one
+        # With the same token, a request that comes back from a crash is not charged again.
+        is_again = one.dont_filter or one.redirects or one.note.role or self._revisits
+        self._taking_turn.add(entry.lane)
+        self._storage.store.background.run_steps(
+            self._departure.taking_turn(one, entry.order if is_again else entry.key),
+            partial(self._end_turn, leaving),
+            partial(self._give_up_turn, entry.lane, entry),
+        )
+
+    def _end_turn(self, leaving: _Leaving, hold: Hold | None) -> None:
+        self._taking_turn.remove(name := leaving.entry.lane)
+        if not self._is_held(leaving, hold):
+            self._cleared.append(leaving)
+        if self._queue.head(name):
+            self._add(name)
+        if self._storage.store.background.is_running:
+            internals.wake(self._crawler)
+
+    def _give_up_turn(self, name: str, entry: Entry | None) -> None:
+        self._taking_turn.discard(name)
+        self._add(name)
+        if entry:
+            self._queue.put_back(entry)
+
+    def _hand_over(self, leaving: _Leaving) -> tuple[Entry, Request]:
+        entry, lane, request, one = self.in_hand[leaving.request] = leaving
+        self._parking.announce_release(request, lane.flag)
+        self._responses.began(request, one)
+        if self._recrawl:
+            self._recrawl.began(request, one)
+        self._slots.hand(lane.slot or lane.host, request)
+        return entry, request
+
+    def _is_held(self, leaving: _Leaving, hold: Hold | None) -> bool:
+        if not hold or self._is_rehearsed(leaving.request, hold):
+            return False
+        self._set_aside(*leaving, hold)
+        return True
+
+    def _is_rehearsed(self, request: Request, hold: Hold) -> bool:
+        """A dry run skips nothing, though rates and bans hold."""
+        if not (self._decisions.is_dry_run and hold.decision) or hold.stop_reason == GIVEN_UP:
+            return False
+        return not self._decisions.skip(request, hold.decision)
+
+    def _set_aside(
+        self, entry: Entry, lane: Lane, request: Request, one: Candidate, hold: Hold
+    ) -> None:
+        is_stored, decision = self._storage.store.is_durable, hold.decision
+        if not decision or (hold.wait and (is_stored or hold.stop_reason != GIVEN_UP)):
+            if decision and decision.rule == "period_quota":
+                until = "run" if is_stored and hold.stop_reason else "period"
+                message = "Requests to %s wait for the next %s"
+                self._alerts.say_once(logging.INFO, message, decision.pattern, until)
+            self._queue.put_back(entry)
+            self._rest(entry.lane, hold.wait, hold.stop_reason * is_stored)
+            return
+        self._parking.announce_release(request, lane.flag)
+        self._decisions.announce(request, decision)
+        if decision.action == PARK:
+            self._queue.move(entry, self._parking.lane_for(one, hold.kind))
+        elif is_stored and decision.rule == "quota":
+            self._queue.move(entry, lane._replace(kind=HELD))
+        else:
+            self._queue.finish(entry)

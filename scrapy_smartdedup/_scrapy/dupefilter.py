@@ -1,0 +1,108 @@
+"""The dupefilter: aliases, seen requests, patterns and, under another scheduler, parking."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from scrapy.dupefilters import BaseDupeFilter
+from scrapy.utils.request import referer_str
+
+from .unstable import internals
+from .events.alerts import logger
+from .._policy.candidate import Candidate
+from .job.scrapy_redis import clear_job
+from .crawl import crawl_of
+from .._policy.decision import Decision
+from .._errors import StoreError
+from .._urls.display import shown
+
+if TYPE_CHECKING:
+    from scrapy import Request, Spider
+    from scrapy.crawler import Crawler
+    from typing_extensions import Self
+
+
+class SmartDupeFilter(BaseDupeFilter):
+    """Every mode works with it alone. Our scheduler asks the same policy without calling it."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        crawl = crawl_of(crawler)
+        assert crawler.stats is not None
+        self._stats = crawler.stats
+        self._intake = crawl.intake
+        self._policy = crawl.filters
+        self._other = crawl.other_scheduler
+        self._storage = crawl.storage
+        self._decisions = crawl.decisions
+        self._worker = crawl.housekeeping.worker
+        self._close = crawl.closing.close
+        self._has_engine = internals.engine_of(crawler) is not None
+        self._refusal: Decision | None = None  # for `log`, as Scrapy counts there
+        self._debug = crawler.settings.getbool("DUPEFILTER_DEBUG")
+        self._logs_first = True
+        if crawl.patterns:
+            if not crawl.config.allowed_hosts:
+                spider = crawler.spider or crawler.spidercls
+                crawl.patterns.limit_hosts(getattr(spider, "allowed_domains", None) or ())
+            logger.info(
+                "%s mode keeps one URL per route, and drops other real pages on purpose. "
+                "To keep every page, use SMART_DEDUP_MODE = 'adaptive'",
+                crawl.config.mode,
+            )
+        if self._has_engine and not (crawl.installed.scheduler and crawl.installed.traps):
+            logger.info(
+                "SmartDupeFilter runs without some of its parts. scrapy_smartdedup.Addon "
+                "and its scheduler add trap rules, quotas, rate limits, a second look at each "
+                "request before its download, and a queue that survives a crash"
+            )
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    @classmethod
+    def from_spider(cls, spider: Spider) -> Self:
+        """As scrapy-redis's scheduler builds it."""
+        return cls.from_crawler(spider.crawler)
+
+    def request_seen(self, request: Request) -> bool:
+        """Never raises, as Scrapy would lose the request."""
+        other = self._other
+        if other and request is other.returning:
+            return False
+        try:
+            self._refusal = self._intake.admit(
+                request, self._policy, other.accept if other else self._mark
+            )
+        except StoreError as error:
+            self._storage.report(error)
+            return False  # fetching twice is the lesser harm
+        return self._refusal is not None or bool(other and request is other.parked)
+
+    def _mark(self, request: Request, one: Candidate, key: bytes | None) -> bool:
+        return key is None or self._storage.store.seen.add(key, one.max_age)
+
+    def log(self, request: Request, spider: Spider) -> None:
+        if self._refusal:
+            self._decisions.announce(request, self._refusal)
+            self._refusal = None
+        if self._debug or self._logs_first:
+            self._logs_first = False
+            rest = f"(referer: {shown(referer_str(request) or 'None')})"
+            if not self._debug:
+                rest = "- no more duplicates will be shown "
+                rest += "(see DUPEFILTER_DEBUG to show all duplicates)"
+            message = "Filtered duplicate request: <%s %s> %s"
+            logger.debug(
+                message, request.method, shown(request.url), rest, extra={"spider": spider}
+            )
+        self._stats.inc_value("dupefilter/filtered")
+
+    def close(self, reason: str) -> None:
+        if not self._has_engine:  # with an engine, its `spider_closed` signal follows
+            self._close(reason)
+
+    def clear(self) -> None:
+        """scrapy-redis's scheduler calls this as it empties its queue."""
+        clear_job(self._storage, self._worker)
+        self._intake.recent.clear()

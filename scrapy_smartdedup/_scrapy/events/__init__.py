@@ -1,0 +1,1 @@
+"""Hear Scrapy's signals, and tell the user what was decided."""

@@ -1,0 +1,65 @@
+"""Read the robots.txt files that Scrapy downloads, for `Crawl-delay` and `Clean-param`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from scrapy import signals
+
+from ..._errors import SettingError
+from ..._learner.learner import Learner
+from ..._limits import robots
+from ..._limits.pace import Pace
+from ..._urls.canonical import Url
+from ..._urls.display import printable
+from .alerts import logger
+from ..job.storage import Storage
+
+if TYPE_CHECKING:
+    from scrapy import Request
+    from scrapy.crawler import Crawler
+    from scrapy.http import Response
+
+
+class RobotsHints:
+    def __init__(
+        self,
+        crawler: Crawler,
+        *,
+        pace: Pace | None,
+        learner: Learner | None,
+        parse: Callable[[str], Url],
+        site_of: Callable[[str], str],
+        storage: Storage,
+    ) -> None:
+        """`pace` is given only if `Crawl-delay` is to be obeyed."""
+        settings = crawler.settings
+        self._user_agent = settings["ROBOTSTXT_USER_AGENT"] or settings["USER_AGENT"] or "*"
+        self._pace = pace
+        self._learner = learner
+        self._parse = parse
+        self._site_of = site_of
+        self._storage = storage
+        if not settings.getbool("ROBOTSTXT_OBEY"):
+            if pace:
+                raise SettingError(
+                    "SMART_DEDUP_CRAWL_DELAY needs ROBOTSTXT_OBEY = True, or Scrapy does not "
+                    "download robots.txt"
+                )
+        elif pace or learner:
+            crawler.signals.connect(self._received, signals.response_received)
+
+    def _received(self, response: Response, request: Request) -> None:
+        if "dont_obey_robotstxt" not in request.meta or response.status != 200:
+            return
+        url = self._parse(request.meta.get("redirect_urls", [request.url])[0])
+        if url.target != "/robots.txt":
+            return
+        text = robots.text_of(response.body)
+        if self._pace and (seconds := robots.crawl_delay(text, self._user_agent)):
+            self._pace.slow_down(self._site_of(url.host), url.host, seconds)
+            logger.info("%s asks for %g s between requests", printable(url.netloc), seconds)
+        if self._learner and (names := robots.clean_params(text)):
+            with self._storage:
+                self._learner.hint_idle(url.netloc, names)

@@ -1,0 +1,137 @@
+"""What our scheduler does when it has no request to give: look further, wait, or end."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from .unstable import internals
+from .dispatcher import Dispatcher
+from .._learner.rules.parking import Parking
+from .job.scrapy_redis import read_seeds
+from .job.storage import Storage
+
+if TYPE_CHECKING:
+    from scrapy.crawler import Crawler
+
+_POLL = 0.2  # seconds between looks at what other workers have queued
+_SEEDS = 1.0  # seconds between looks at a `RedisSpider`'s start URLs
+_REST = 20  # a look that grows with the number of sites takes a twentieth of the time at most
+_QUICK = 0.01  # seconds of rest that are not worth taking
+
+
+class _Spaced:
+    """A step that is taken no more often than it can be afforded."""
+
+    def __init__(self, step: Callable[[], None], least: float) -> None:
+        self._step = step
+        self._least = least
+        self.due = 0.0
+
+    def run(self) -> None:
+        began = time.monotonic()
+        self._step()
+        rest = max(self._least, _REST * (time.monotonic() - began))
+        self.due = began + rest if rest > _QUICK else 0
+
+    def run_if_due(self) -> bool:
+        if is_due := time.monotonic() >= self.due:
+            self.run()
+        return is_due
+
+
+class Idling:
+    def __init__(
+        self,
+        crawler: Crawler,
+        dispatcher: Dispatcher,
+        parking: Parking,
+        storage: Storage,
+        round_goes_on: Callable[[], bool],
+    ) -> None:
+        self._crawler = crawler
+        self._dispatcher = dispatcher
+        self._parking = parking
+        self._storage = storage
+        self._store = storage.store
+        self._round_goes_on = round_goes_on
+        self._alarm: tuple[float, internals.Timer] | None = None
+        self._poller: internals.Timer | None = None
+        self._seeds = _Spaced(lambda: read_seeds(crawler.spider), _SEEDS)
+        self._review = _Spaced(self._review_quiet_sites, 0)
+
+    def start(self) -> None:
+        """From now on, the crawl does not wait for a shared store."""
+        if self._store.is_shared:
+            self._store.background.start(internals.thread_caller(), self._storage.report)
+            self._poll()
+
+    def _poll(self) -> None:
+        self._poller = internals.call_later(_POLL, self._poll)
+        with self._storage:
+            self._store.frontier.poll()
+
+    def look_further(self) -> None:
+        """While some sites wait, the crawl is never idle. The rest get what idling brings."""
+        if not self._dispatcher.has_work:
+            return
+        if not self._dispatcher.in_hand:
+            self._seeds.run_if_due()
+        if self._dispatcher.serves_several and not self._review.run_if_due():
+            self._wake_at(self._review.due)
+
+    def _review_quiet_sites(self) -> None:
+        if hosts := self._dispatcher.quiet_hosts():
+            self._parking.review(hosts)
+            internals.wake(self._crawler)
+
+    def set_alarm(self) -> None:
+        """Wake the engine when a lane's wait is over."""
+        self._wake_at(self._dispatcher.rotation.next_alarm or math.inf)
+
+    def has_more(self) -> bool:
+        """Whether the crawl must go on. This is where what is parked gets its audit."""
+        dispatcher, frontier = self._dispatcher, self._store.frontier
+        if dispatcher.has_work or dispatcher.in_hand or not frontier.is_idle():
+            return True
+        dispatcher.flush()
+        self._storage.save()
+        self._parking.review()
+        if dispatcher.has_work:
+            internals.wake(self._crawler)
+        elif self._parking.wait:
+            self._wake_at(time.monotonic() + self._parking.wait)
+        elif not frontier.is_idle():  # another worker may have released some meanwhile
+            return True
+        elif not dispatcher.unfinished_because() and self._round_goes_on():
+            is_waiting = self._store.is_shared and not dispatcher.has_work
+            self._wake_at(time.monotonic() + _POLL * is_waiting)
+        else:
+            return False
+        return True
+
+    def rouse(self) -> None:
+        self._dispatcher.rotation.rouse_all()
+        internals.wake(self._crawler)
+
+    def _wake_at(self, moment: float) -> None:
+        if moment < (self._alarm[0] if self._alarm else math.inf):
+            if self._alarm:
+                self._alarm[1].cancel()
+            self._alarm = (
+                moment,
+                internals.call_later(max(moment - time.monotonic(), 0), self._ring),
+            )
+
+    def _ring(self) -> None:
+        self._alarm = None
+        internals.wake(self._crawler)
+
+    def stop(self) -> None:
+        if self._poller:
+            self._poller.cancel()
+        if self._alarm:
+            self._alarm[1].cancel()
+        self._alarm = self._poller = None

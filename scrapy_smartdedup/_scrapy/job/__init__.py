@@ -1,0 +1,1 @@
+"""Open a job, keep its queue, save it and close it."""

@@ -1,0 +1,154 @@
+"""The end of a crawl: the last save, the summary and the report."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from scrapy import signals
+
+from ..._errors import SettingError
+from ..._recrawl.numbering import rounds_of
+from ..._reporting.advice import command
+from ..._reporting.outcome import Group, Outcome, ParkedSite, write_outcome
+from ..._reporting.report import write_report
+from ..._reporting.summary import summary_lines, under
+from ..._settings.config import Config
+from ..._stores.base import FAILED, HELD, QUEUED
+from ..._stores.labels import Lane
+from ..._urls.display import shown
+from ..events.alerts import Alerts, logger
+from ..events.decisions import DecisionStream
+from ..events.failures import Failures
+from .housekeeping import Housekeeping
+from ..._learner.rules.parking import Parking
+from .publisher import Publisher
+from .queue import RequestQueue, url_of
+from .storage import Storage
+from ..unstable.whole_feeds import WholeFeeds
+
+if TYPE_CHECKING:
+    from scrapy.crawler import Crawler
+
+_SITES_IN_STATS = 20  # those with the most parked requests
+_ROUNDS_SHOWN = 14
+
+
+class Closing:
+    def __init__(
+        self,
+        crawler: Crawler,
+        config: Config,
+        *,
+        housekeeping: Housekeeping,
+        publisher: Publisher | None,
+        whole_feeds: WholeFeeds | None,
+        queue: RequestQueue,
+        failures: Failures,
+        parking: Parking,
+        storage: Storage,
+        decisions: DecisionStream,
+        alerts: Alerts,
+    ) -> None:
+        assert crawler.stats is not None
+        self._crawler = crawler
+        self._stats = crawler.stats
+        self._config = config
+        self._housekeeping = housekeeping
+        self._publisher = publisher
+        self._queue = queue
+        self._failures = failures
+        self._parking = parking
+        self._storage = storage
+        self._decisions = decisions
+        self._alerts = alerts
+        self._is_closed = False
+        self._whole_feeds = whole_feeds
+        self._reason: str | None = None
+        crawler.signals.connect(self._feeds_stored, signals.feed_exporter_closed)
+        self._job = command("status", storage.store) if storage.store.is_durable else ""
+
+    def begin(self) -> None:
+        """If this is the last that is recorded, the run was killed or is still going."""
+        self._record(Outcome(job=self._job))
+
+    def _feeds_stored(self) -> None:
+        if self._whole_feeds:
+            self._whole_feeds.stored()
+        if self._reason:
+            self.close(self._reason)
+
+    def close(self, reason: str) -> None:
+        self._reason = reason
+        if self._is_closed or (self._whole_feeds and self._whole_feeds.is_storing):
+            return
+        self._is_closed = True
+        if self._publisher:
+            self._publisher.stop()
+        self._housekeeping.stop(reason)
+        outcome = self._outcome(reason)
+        store, decisions = self._storage.store, self._decisions
+        stats = self._stats.get_stats()
+        dropped = sorted(decisions.dropped.values(), key=lambda group: -group.size)
+        for level, line in summary_lines(self._config, stats, dropped, outcome):
+            logger.log(level, "%s", line, extra={"spider": self._crawler.spider})
+        if self._config.report and decisions.digest:
+            try:
+                write_report(decisions.digest, outcome, self._config.report)
+            except OSError as error:
+                logger.error("The report cannot be written: %s", error)
+        decisions.close()
+        self._record(outcome)
+        self._alerts.close()
+        store.close()
+
+    def _outcome(self, reason: str) -> Outcome:
+        allowed = [one.pattern for one in self._config.allow]
+        outcome = Outcome(reason, job=self._job, allowed=allowed)
+        outcome.allowance = max(filter(None, self._config.allowance.values()), default=0)
+        causes, examples = under(self._stats.get_stats(), "failed"), self._failures.examples
+        outcome.failed = [
+            Group(cause, size, shown(examples.get(cause, "")))
+            for cause, size in causes.most_common()
+        ]
+        if by_items := self._decisions.new_by_items:
+            outcome.new_by_items = sorted(by_items.entries)
+        parked: list[ParkedSite] = []
+        with self._storage:
+            outcome.add_parked(parked := self._parking.census())
+            outcome.queued, outcome.over_quota = map(self._queue.waiting, (QUEUED, HELD))
+            if self._config.recrawl:
+                outcome.rounds = rounds_of(self._storage.store)[::-1][:_ROUNDS_SHOWN]
+            if self._job and ((stored := self._stored_failures()) or outcome.walled):
+                outcome.failed = stored or outcome.failed
+                outcome.retry = command("retry", self._storage.store)
+        self._count(parked)
+        return outcome
+
+    def _stored_failures(self) -> list[Group]:
+        """Those of all the job's runs and workers."""
+        sizes, lanes = Counter[str](), {}
+        for name, size in self._queue.lanes(FAILED).items():
+            sizes[cause := Lane.parse(name).slot] += size
+            lanes[cause] = name
+        entries = {cause: self._queue.sample(name) for cause, name in lanes.items()}
+        return [
+            Group(cause, size, shown(url_of(entry)) if (entry := entries[cause]) else "")
+            for cause, size in sizes.most_common()
+        ]
+
+    def _record(self, outcome: Outcome) -> None:
+        try:
+            if self._config.log:
+                write_outcome(self._config.log, outcome)
+        except (OSError, SettingError) as error:
+            logger.error("The record of the run cannot be written beside the log: %s", error)
+
+    def _count(self, parked: list[ParkedSite]) -> None:
+        if forgotten := sum(sites.forgotten for sites in self._storage.learned):
+            self._decisions.count("forgotten_sites", forgotten)
+        self._decisions.count("parked", sum(site.size for site in parked))
+        for site in parked[:_SITES_IN_STATS]:
+            if site.audit and site.audit.bound is not None:
+                self._stats.set_value(f"smartdedup/audit/sampled/{site.name}", site.audit.sampled)
+                self._stats.set_value(f"smartdedup/audit/bound/{site.name}", site.audit.bound)

@@ -1,0 +1,245 @@
+"""Scrapy's requests in a store's frontier. One that cannot be serialised waits in memory."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from scrapy import Request
+
+from ..._stores.base import MOVED_AT_ONCE, PARKED, QUEUED, Entry, Frontier
+from ..._stores.labels import Label, Lane, Orders
+from ..._stores.memory import MemoryFrontier, MemorySeen
+from ..events.alerts import Alerts
+from ..._policy.candidate import Candidate
+from ..._policy.note import OURS, REFETCH
+from .serializer import RequestSerializer
+from .storage import Storage
+
+if TYPE_CHECKING:
+    from scrapy.crawler import Crawler
+
+_START_RANK = 255  # as in Scrapy, start requests go after others of their priority, in their order
+_RELEASE_SECONDS = 0.03  # of moving requests between lanes, before the reactor gets a turn
+
+
+class RequestQueue:
+    def __init__(self, crawler: Crawler, storage: Storage, alerts: Alerts) -> None:
+        settings, store = crawler.settings, storage.store
+        assert crawler.stats is not None
+        self._stats = crawler.stats
+        self._storage = storage
+        self._alerts = alerts
+        self.serializer = RequestSerializer(crawler, is_shared=store.is_shared)
+        self.on_queued: Callable[[str], None] = lambda _: None  # told each lane that gains
+        self._stored = store.frontier
+        self._local = MemoryFrontier(MemorySeen()) if store.is_durable else store.frontier
+        self._frontiers = list(dict.fromkeys([self._local, self._stored]))
+        self._orders = Orders()
+        self._releases: deque[tuple[str, str, bool]] = deque()
+        self.releases_in_steps = False  # set by whoever will call `release_some`
+        kinds = ["MEMORY"] * (store.is_shared or not store.is_durable) + ["DISK"] * store.is_durable
+        names = [str(settings.get(f"SCHEDULER_{kind}_QUEUE")) for kind in kinds]
+        self._is_fifo = "fifo" in f"{names}{settings.get('SCHEDULER_QUEUE_CLASS')}".lower()
+        self._has_start_queue = bool(settings.get(f"SCHEDULER_START_{kinds[0]}_QUEUE"))
+
+    def __len__(self) -> int:
+        return self.waiting(QUEUED)
+
+    def push(
+        self,
+        request: Request,
+        one: Candidate,
+        key: bytes | None,
+        *,
+        lane: Lane | None = None,
+        rank: int = 0,
+    ) -> Entry | None:
+        """With a key, only if that key is new. Without one, nothing is marked as seen."""
+        entry = self._entry(request, one, key or one.key, lane, rank)
+        home = self._home(entry)
+        marks = key is not None and home is self._stored
+        if key and not marks and not self.mark(key, one.max_age):
+            return None
+        if not home.push(entry, if_new=marks, max_age=one.max_age, marks=marks):
+            return None
+        self._gained(entry.lane)
+        return entry
+
+    def offer(
+        self,
+        request: Request,
+        one: Candidate,
+        key: bytes,
+        then: Callable[[Entry | None], None],
+        *,
+        lane: Lane | None = None,
+        rank: int = 0,
+    ) -> None:
+        """As `push`, without a wait for the store: `then` gets the result, now or later."""
+        entry = self._entry(request, one, key, lane, rank)
+        if self._home(entry) is self._stored:
+            self._stored.offer(entry, lambda is_new: then(entry if is_new else None), one.max_age)
+        else:
+            is_new = self.mark(key, one.max_age) and self._local.push(entry, marks=False)
+            then(entry if is_new else None)
+        self._gained(entry.lane)
+
+    def _entry(
+        self, request: Request, one: Candidate, key: bytes, lane: Lane | None, rank: int
+    ) -> Entry:
+        slot = request.meta.get("download_slot")
+        slot = "" if slot is None or slot == one.url.host else str(slot)
+        name = str(lane or Lane(QUEUED, one.url.host, slot))
+        is_start = self._has_start_queue and bool(request.meta.get("is_start_request"))
+        rank, is_fifo = (_START_RANK, True) if is_start else (rank, self._is_fifo)
+        order = self._orders.next(request.priority, rank, key, fifo=is_fifo)
+        if self._local is self._stored:
+            return Entry(name, order, "", request)
+        parent, is_walled = one.parent and one.parent.text, int(one.note.role == REFETCH)
+        label = Label(one.raw, parent, one.callback, slot, is_walled, one.note.place)
+        data = None if one.note.role in OURS else self._dump(request)
+        return Entry(name, order, str(label), data or request)
+
+    def _gained(self, lane: str) -> None:
+        if lane.startswith(QUEUED):
+            self.on_queued(lane)
+
+    def mark(self, key: bytes, max_age: float | None) -> bool:
+        """While the store is down every key is new: fetching twice is the lesser harm."""
+        with self._storage:
+            return self._storage.store.seen.add(key, max_age)
+        return True
+
+    def _dump(self, request: Request) -> bytes | None:
+        try:
+            return self.serializer.dump(request)
+        except Exception as error:
+            self._alerts.say_once(
+                logging.WARNING,
+                "A request cannot be serialised, so it waits in memory and will not survive a stop "
+                "or a crash: %s. More such are only counted",
+                error,
+            )
+            return None
+
+    def count_unstored(self, entry: Entry) -> None:
+        if self._local is not self._stored and isinstance(entry.payload, Request):
+            self._stats.inc_value("scheduler/unserializable")
+            self._stats.inc_value("smartdedup/queue/unserializable")
+
+    def load(self, entry: Entry) -> Request | None:
+        if isinstance(entry.payload, Request):
+            return entry.payload
+        try:
+            return self.serializer.load(entry.payload)
+        except Exception as error:
+            self._stats.inc_value("smartdedup/queue/unreadable")
+            message = "A stored request cannot be loaded, and is left in the store: %r"
+            self._alerts.say_once(logging.ERROR, message, error)
+            return None
+
+    def _home(self, entry: Entry) -> Frontier:
+        return self._local if isinstance(entry.payload, Request) else self._stored
+
+    def head(self, lane: str) -> bytes | None:
+        if self._local is self._stored:
+            return self._stored.head(lane)
+        return min(filter(None, (one.head(lane) for one in self._frontiers)), default=None)
+
+    def is_at_hand(self, lane: str) -> bool:
+        return self._stored.is_at_hand(lane)
+
+    def take(self, lane: str) -> Entry | None:
+        if self._local is self._stored:
+            return self._stored.take(lane)
+        local = self._local.head(lane)
+        is_local_first = local and local <= (self._stored.head(lane) or local)
+        return (None if is_local_first else self._stored.take(lane)) or self._local.take(lane)
+
+    def finish(self, entry: Entry) -> None:
+        self._home(entry).finish(entry)
+
+    def move(self, entry: Entry, lane: Lane) -> None:
+        self._home(entry).move(entry, str(lane))
+        self._gained(str(lane))
+
+    def put_back(self, entry: Entry) -> None:
+        self._home(entry).move(entry, entry.lane)
+
+    def move_lane(self, source: str, target: Lane) -> None:
+        for frontier in self._frontiers:
+            frontier.move_lane(source, str(target))
+        self._gained(str(target))
+
+    def release_lane(self, source: str, target: Lane) -> None:
+        """As `move_lane`. Under our scheduler that happens in steps, so the crawl never stalls."""
+        self._release(source, str(target), is_whole=True)
+
+    def release_sample(self, source: str, target: Lane) -> None:
+        """As `release_lane`, for one request drawn at random."""
+        self._release(source, str(target), is_whole=False)
+
+    def _release(self, source: str, target: str, *, is_whole: bool) -> None:
+        self._releases.append((source, target, is_whole))
+        while not self.releases_in_steps and self.release_some():
+            pass
+
+    def release_some(self) -> bool:
+        """Whether more are left."""
+        if not self._releases:
+            return False
+        deadline = time.monotonic() + _RELEASE_SECONDS
+        while self._releases and time.monotonic() < deadline:
+            source, target, is_whole = self._releases[0]
+            if not is_whole:
+                self._sampled_from(source).move_sample(source, target)
+            elif not all(one.move_lane(source, target, MOVED_AT_ONCE) for one in self._frontiers):
+                continue
+            self._releases.popleft()
+            self._gained(target)
+        return bool(self._releases)
+
+    def _sampled_from(self, lane: str) -> Frontier:
+        """Requests that cannot be serialised seldom share a kind of link with others."""
+        return self._local if self._local.head(lane) else self._stored
+
+    @property
+    def is_releasing(self) -> bool:
+        return bool(self._releases) or self._stored.is_moving
+
+    def drop_lane(self, lane: str) -> None:
+        for frontier in self._frontiers:
+            frontier.drop_lane(lane)
+
+    def sample(self, lane: str) -> Entry | None:
+        return self._stored.sample(lane) or self._local.sample(lane)
+
+    def lanes(self, kind: str) -> Counter[str]:
+        sizes: Counter[str] = Counter()
+        for frontier in self._frontiers:
+            sizes.update(frontier.lanes(kind))
+        return sizes
+
+    def parked_lanes(self, hosts: Iterable[str], then: Callable[[Counter[str]], None]) -> None:
+        """Tell `then` of those hosts' parked lanes, and perhaps of others, now or later."""
+
+        def with_local(sizes: dict[str, int]) -> None:
+            local = {} if self._local is self._stored else self._local.lanes(PARKED)
+            then(Counter(sizes) + Counter(local))
+
+        self._stored.lanes_soon([str(Lane(PARKED, host)).rstrip() for host in hosts], with_local)
+
+    def waiting(self, kind: str) -> int:
+        return sum(frontier.waiting(kind) for frontier in self._frontiers)
+
+    def scan(self, lane: str) -> Iterator[Entry]:
+        for frontier in self._frontiers:
+            yield from frontier.scan(lane)
+
+
+def url_of(entry: Entry) -> str:
+    return entry.payload.url if isinstance(entry.payload, Request) else Label.parse(entry.label).url

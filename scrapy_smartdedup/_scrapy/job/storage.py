@@ -1,0 +1,79 @@
+"""Save the crawl's state, and answer a store that is down or has failed."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Sequence
+from types import TracebackType
+from typing import Any
+
+from ..._errors import StoreDown, StoreEmptied, StoreError
+from ..._stores.base import Store
+from ..._stores.site_cache import SiteCache
+from ..events.alerts import Alerts, logger
+
+
+class Storage:
+    """`with storage:` reports a `StoreError`. Raised into Scrapy, it would lose the request."""
+
+    def __init__(
+        self,
+        store: Store,
+        learned: Sequence[SiteCache[Any]],
+        alerts: Alerts,
+        count: Callable[[str], object],
+        stop_crawl: Callable[[str], None],
+    ) -> None:
+        self.store = store
+        self.learned = learned
+        self._alerts = alerts
+        self._count = count
+        self._stop_crawl = stop_crawl
+        self.failure: StoreError | None = None
+        self.is_down = False
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> bool:
+        if isinstance(error, StoreError):
+            self.report(error)
+        return isinstance(error, StoreError)
+
+    def save(self) -> None:
+        """Requests first: a pattern must not be known as kept before its request is safe."""
+        is_later = self.store.background.is_running  # the store then keeps that order itself
+        if self.store.is_shared and not is_later:
+            self.store.commit()
+        for sites in self.learned:
+            sites.sync()
+        if not is_later:
+            self.store.commit()
+
+    def stop_background(self) -> None:
+        """From now on, each call waits for the store."""
+        if self.store.background.is_running:
+            with self:
+                self.store.frontier.stop_leasing()
+                self.save()
+                self.store.commit()
+            self.store.background.stop()
+
+    def report(self, error: StoreError) -> None:
+        if isinstance(error, StoreDown):
+            if not self.is_down:
+                self.is_down = True
+                self._count("store/outages")
+                message = f"{error}. The crawl waits for it, and loses nothing"
+                self._alerts.alert("store", "", message, always_logged=True)
+        elif self.failure is None:
+            self.failure = error
+            level = logging.CRITICAL if isinstance(error, StoreEmptied) else logging.ERROR
+            message = f"{error}. The crawl stops"
+            self._alerts.alert("store_failed", "", message, level, always_logged=True)
+            self._stop_crawl("smartdedup_store_failed")
+
+    def has_answered(self) -> None:
+        if self.is_down:
+            self.is_down = False
+            logger.info("%s is back", self.store.name)

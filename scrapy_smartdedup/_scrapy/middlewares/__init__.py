@@ -1,0 +1,1 @@
+"""Take the steps that only a middleware can."""

@@ -1,0 +1,85 @@
+"""Note on each request which page it was found on, and show each item to the learner."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from scrapy import Request
+from scrapy.exceptions import IgnoreRequest
+
+from ..._policy.note import EXPERIMENT, KEY, SECOND_FETCH, VERSION, note_in
+from ..crawl import crawl_of
+
+if TYPE_CHECKING:
+    from scrapy import Spider
+    from scrapy.crawler import Crawler
+    from scrapy.http import Response
+    from typing_extensions import Self
+
+
+class LinkMiddleware:
+    """A spider middleware. It also keeps our experiments from the other spider middlewares."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._responses = crawl_of(crawler).responses
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def process_spider_input(self, response: Response, spider: Spider | None = None) -> None:
+        if _is_experiment(response):
+            raise IgnoreRequest("An experiment")  # its errback takes this in silence
+
+    def process_spider_output(
+        self, response: Response, result: Iterable[Any], spider: Spider | None = None
+    ) -> Iterator[Any]:
+        if _is_experiment(response):
+            return
+        for output in result:
+            if _is_wanted(output, response):
+                yield self._noted(output, response)
+        self._done(response)
+
+    async def process_spider_output_async(
+        self, response: Response, result: AsyncIterator[Any], spider: Spider | None = None
+    ) -> AsyncIterator[Any]:
+        if _is_experiment(response):
+            return
+        async for output in result:
+            if _is_wanted(output, response):
+                yield self._noted(output, response)
+        self._done(response)
+
+    def _noted(self, output: Any, response: Response) -> Any:
+        if isinstance(output, Request):
+            meta, page = output.meta, response.request or response
+            if not (output.dont_filter and _is_retry_of(output, response)):
+                # A spider may have copied all of the page's `meta`, so the note is made anew.
+                meta[KEY] = VERSION, page.url, len(meta.get("redirect_urls", ()))
+        elif output is not None:
+            self._responses.scraped(output, response)
+        return output
+
+    def _done(self, response: Response) -> None:
+        if response.request:
+            self._responses.page_done(response.request)
+
+
+def _is_experiment(response: Response) -> bool:
+    return response.request is not None and note_in(response.request.meta).role == EXPERIMENT
+
+
+def _is_wanted(output: Any, response: Response) -> bool:
+    """A page's second fetch in a round is only for comparing its items."""
+    is_link = isinstance(output, Request) and response.request
+    return not (is_link and note_in(response.meta).role == SECOND_FETCH)
+
+
+def _is_retry_of(output: Request, response: Response) -> bool:
+    """As `get_retry_request` makes one in a callback."""
+    tried = response.request
+    if tried is None or output.url != tried.url:
+        return False
+    return bool(output.meta.get("retry_times", 0) > tried.meta.get("retry_times", 0))

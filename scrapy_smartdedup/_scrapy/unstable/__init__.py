@@ -1,0 +1,1 @@
+"""Use or patch what is private in Scrapy. No other folder does."""
