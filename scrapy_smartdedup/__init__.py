@@ -9,18 +9,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ._errors import SettingError, StoreError
+    from ._guard import Guard
+    from ._limits.alerts import Alert
+    from ._limits.funnel import Throttle
+    from ._policy.decision import Decision
     from ._scrapy.addon import Addon
     from ._scrapy.dupefilter import SmartDupeFilter
     from ._scrapy.middlewares.link import LinkMiddleware
     from ._scrapy.middlewares.pace import PaceMiddleware
     from ._scrapy.middlewares.quota import QuotaMiddleware
-    from ._scrapy.scheduler import Scheduler
     from ._scrapy.middlewares.trap import TrapMiddleware
-    from ._policy.decision import Decision
-    from ._errors import SettingError, StoreError
-    from ._guard import Guard
-    from ._limits.alerts import Alert
-    from ._limits.funnel import Throttle
+    from ._scrapy.scheduler import Scheduler
     from ._urlfilter import UrlFilter
 
 __all__ = [

@@ -9,7 +9,7 @@ from typing import Any
 
 from ._limits import bans
 from ._limits.funnel import Throttle, throttle
-from ._limits.top import TopList, hour_of, top_rows
+from ._limits.top import SiteCounts, hour_of, top_rows
 from ._settings import values
 from ._settings.config import Config
 from ._stores.description import shape_of
@@ -26,7 +26,7 @@ class Guard:
 
     def __init__(self, store: str | PathLike[str] | None = None, *, job: str = "guard") -> None:
         self._store = open_control_store(fspath(store) if store else None, job, shape_of(Config()))
-        self._top = TopList(self._store.control)
+        self._top = SiteCounts(self._store.control)
         self._lock = threading.Lock()
         self._timer: threading.Timer | None = None
 
@@ -51,9 +51,9 @@ class Guard:
     def count(self, key: str, *, size: int = 0, skipped: bool = False) -> None:
         """Add one request to this hour's top list. It reaches the store within a second."""
         with self._lock:
-            self._top.counts["requests"][key] += 1
-            self._top.counts["bytes"][key] += size
-            self._top.counts["skips"][key] += skipped
+            self._top.add("requests", key, 1)
+            self._top.add("bytes", key, size)
+            self._top.add("skips", key, skipped)
             if self._timer is None:
                 self._timer = threading.Timer(_BATCH_SECONDS, self._flush)
                 self._timer.daemon = True

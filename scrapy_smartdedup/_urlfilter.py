@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ._policy.policy import Admission, State
-from ._policy.candidate import Candidate
-from ._policy.decision import DROP, DUPLICATE, KEEP, Decision
 from ._errors import SettingError
-from ._routes.filter import PatternFilter
-from ._settings.config import PREFIX, Config, misspellings
-from ._stores.memory import MemorySeen
+from ._policy.candidate import Candidate
+from ._policy.context import Context
+from ._policy.decision import DROP, DUPLICATE, KEEP, Decision
 from ._policy.lists import Lists
+from ._policy.policy import Policy
+from ._routes.rule import Routes
+from ._rules import RULES
+from ._settings.config import PREFIX, Config, misspellings
+from ._stores.description import shape_of
+from ._stores.memory import MemoryStore
 from ._urls.canonical import Url, UrlParser
 from ._urls.keys import key_of, stock_form
 
@@ -40,12 +43,13 @@ class UrlFilter:
         config = Config.read({**named, PREFIX + "MODE": "simple" if mode == "adaptive" else mode})
         self._parse = UrlParser(config.aliases()).parse
         self._lists = Lists(config)
-        patterns = PatternFilter(config) if config.uses_patterns else None
-        self._decide = Admission(State(self._lists, config.trap_limits, patterns)).decide
+        store = MemoryStore(shape_of(config))
+        policy = Policy(RULES, Context(config, store, self._parse, self._lists))
+        self._decide, routes = policy.admission().decide, policy.get(Routes)
         # Most of a list is repeats. The policy would drop each, so they need not be parsed for it.
         has_lists = self._lists.allow or self._lists.deny
-        self._repeat = patterns.repeat if patterns and not has_lists else None
-        self._seen = MemorySeen()
+        self._repeat = routes.patterns.repeat if routes and not has_lists else None
+        self._seen = store.seen
 
     def _url(self, raw: str) -> Url:
         url = self._parse(raw)
@@ -71,6 +75,6 @@ class UrlFilter:
         return INVALID if is_no_url else decision
 
     def _mark(self, one: Candidate) -> bool:
-        if one.is_exempt:
+        if one.is_allowed:
             return self._seen.add(key_of(stock_form(one.raw) or one.raw, one.method, one.body))
         return bool(one.url.host) and self._seen.add(key_of(one.url.text, one.method, one.body))

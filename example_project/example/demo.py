@@ -31,7 +31,7 @@ def start_crawl(site: Site, **settings: object) -> subprocess.Popen[bytes]:
 
 
 def show(name: str, site: Site, *crawls: subprocess.Popen[bytes]) -> None:
-    if any([crawl.wait() for crawl in crawls]):  # noqa: C419 (wait for all of them)
+    if any([crawl.wait() for crawl in crawls]):  # noqa: C419
         sys.exit(f"The crawl with {name} failed.")
     fetched = site.served.total()
     found = REAL & {urlsplit(target).path for target in site.served}

@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any
 
 from .._bounded import Bounded
-from .._policy.decision import KEEP
 from .._errors import SettingError
+from .._policy.decision import KEEP
 from .._reporting.advice import meaning
 from .._reporting.digest import site_of
 from .._settings.config import MODES, NAMES, PREFIX

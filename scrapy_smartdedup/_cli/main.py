@@ -10,12 +10,7 @@ from typing import Any
 
 from .._errors import SettingError, StoreError
 from .._urls.display import printable
-from . import changes
-from . import explaining
-from . import filtering
-from . import jobs
-from . import steering
-from . import watching
+from . import changes, explaining, filtering, jobs, steering, watching
 from .context import Commands, Context
 
 

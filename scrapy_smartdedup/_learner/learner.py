@@ -9,9 +9,9 @@ from random import Random
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from .._policy.decision import DUPLICATE, PARK, Decision
 from .._pages.noise import Marks
 from .._pages.page import Page
+from .._policy.decision import DUPLICATE, PARK, Decision
 from .._settings.config import ALLOWANCE
 from .._stores.base import Journal
 from .._stores.site_cache import SiteCache

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from zlib import crc32
 
 from .._bounded import Bounded
-from .._policy.decision import PARK, Decision
 from .._pages.page import Page
 from .._pages.text import rough_digest
+from .._policy.decision import PARK, Decision
 from .._urls.canonical import Url
 from .._urls.dates import is_dated
 from .kinds import ON_PAYING, Case

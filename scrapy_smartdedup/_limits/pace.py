@@ -12,9 +12,9 @@ from .._settings.config import Config
 from .._settings.values import Rate
 from .._stores.background import Steps, run_steps
 from .._stores.base import Control
+from .._urls.hosts import for_site
 from .bans import Bans, pause_for
 from .funnel import Throttle, throttle
-from .._urls.hosts import for_site
 
 
 class Pace:
@@ -29,7 +29,7 @@ class Pace:
         self._unpaced: set[str] = set()  # hosts whose first request left with no turn
         self.has_rates = bool(config.rate or config.crawl_delay)
         self.given_up: set[str] = set()
-        self.pauses: Counter[str] = Counter()  # since they were last published
+        self.pauses: Counter[str] = Counter()  # since they were last counted
 
     def slow_down(self, site: str, host: str, seconds: float) -> None:
         self._delays[site] = max(seconds, self._delays.get(site, 0))

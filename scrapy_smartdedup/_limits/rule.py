@@ -1,124 +1,119 @@
-"""The way out of the queue: the deny list, the learner, then the site's ban, rate and quotas."""
+"""Hold a request for its site's ban, rate and quotas."""
 
 from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable
-from typing import NamedTuple
 
-from .._policy.decision import DROP, PARK, Decision
-from .._learner.learner import Learner
+from .._policy.candidate import Candidate, Reply
+from .._policy.context import Context
+from .._policy.decision import DROP, Decision
+from .._policy.rule import Hold, Rule
+from .._stores.background import Steps
+from .._stores.base import HELD
+from .._urls.hosts import site_namer
+from .._urls.keys import KEY_BYTES
 from .pace import Pace
 from .quotas import Quotas
-from .._stores.background import Steps, run_steps
-from .._policy.lists import Lists
-from .._urls.keys import KEY_BYTES
-from .._policy.candidate import Candidate
 
 GIVEN_UP = "smartdedup_site_given_up"
 PERIOD_QUOTA = "smartdedup_period_quota"
 _LONGEST_WAIT = 300  # seconds for a quota's next period; a job that is stored ends instead
 
 
-class Hold(NamedTuple):
-    """Why a request may not be downloaded now."""
-
-    decision: Decision | None  # if it is not to wait, or cannot
-    kind: str = ""  # what it is parked under
-    wait: float = 0
-    stop_reason: str = ""  # a stored job does not wait that long, and ends with this reason
+def pace_for(context: Context) -> Pace:
+    return Pace(context.config, context.store.control)
 
 
-class Departure:
-    def __init__(
-        self,
-        lists: Lists,
-        learner: Learner | None,
-        pace: Pace,
-        quotas: Quotas,
-        site_of: Callable[[str], str],
-        alert: Callable[[str, str, str], object],
-        warn_once: Callable[..., object],
-    ) -> None:
-        """`learner` is given only where it may park."""
-        self._lists = lists
-        self._learner = learner
-        self._pace = pace
-        self._quotas = quotas
-        self._site_of = site_of
-        self._alert = alert
-        self._warn_once = warn_once
+def quotas_for(context: Context) -> Quotas:
+    return Quotas(context.config, context.store.control)
 
-    def judge(self, one: Candidate) -> Hold | None:
-        """The deny list and the evidence may both have changed since the request was queued."""
-        if self._lists.deny and (denial := self._lists.denial(one.raw, one.url)):
-            return Hold(denial)
-        if (
-            not (self._learner and one.parent and one.is_plain_get)
-            or one.redirects
-            or one.note.role
-        ):
-            return None
-        objection = self._learner.decide(one.link)
-        if objection and one.item_part:
-            if objection[0].action == PARK:
-                self._warn_once(
-                    "Requests with %s may carry half an item, so they are never parked, though "
-                    "pages like theirs keep saying nothing new. If that value is no part of an "
-                    "item, give the requests meta={'smart_dedup': True}",
-                    one.item_part,
-                )
-            return None
-        return objection and Hold(*objection)
+
+class BansAndRates(Rule):
+    meanings = {"given_up": "its site kept refusing requests"}
+
+    def __init__(self, context: Context) -> None:
+        self._pace, self._quotas = context.shared(pace_for), context.shared(quotas_for)
+        self._site_of = site_namer(context.config.site)
+        self._is_stored = context.store.is_durable
 
     def known_wait(self, host: str) -> float:
-        """A ban or a spent rate that is known without asking the store."""
+        """Return the seconds of a ban or a spent rate that is known without asking the store."""
         site = self._site_of(host)
         wait = self._pace.known_wait(site, host)
         is_closed = wait and (site in self._pace.given_up or self._quotas.spent(site) is not None)
         return 0 if is_closed else wait
 
-    def taking_turn(self, one: Candidate, token: bytes) -> Steps[Hold | None]:
-        """Take the site's turn, and a page of its quotas."""
+    def on_turn(self, one: Candidate) -> Steps[Hold | None]:
         host = one.url.host
         if (site := self._site_of(host)) in self._pace.given_up:
-            return Hold(Decision(DROP, "given_up", site), wait=math.inf, stop_reason=GIVEN_UP)
-        if not self.over_quota(one) and (wait := (yield from self._pace.taking_turn(site, host))):
-            return Hold(None, wait=wait)
-        return (yield from self._charging(one, token))
+            if self._is_stored:
+                return Hold(wait=math.inf, stop_reason=GIVEN_UP)
+            return Hold(Decision(DROP, "given_up", site), stop_reason=GIVEN_UP)
+        if self._quotas.spent(site) is not None and not one.note.is_retry:
+            return None  # it need not wait to be refused
+        wait = yield from self._pace.taking_turn(site, host)
+        return Hold(wait=wait) if wait else None
 
-    def over_quota(self, one: Candidate, *, asks_store: bool = False) -> Decision | None:
-        if not self._quotas or one.note.is_retry:
+
+class SiteQuotas(Rule):
+    meanings = {
+        "quota": "its site had reached its quota ({} pages)",
+        "period_quota": "its site had reached its quota for the period ({} pages)",
+    }
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._quotas = context.shared(quotas_for)
+        self._site_of = site_namer(context.config.site)
+
+    @classmethod
+    def is_used(cls, context: Context) -> bool:
+        return bool(context.config.site_quota or context.config.period_quota)
+
+    def refusal(self, one: Candidate, *, asks_store: bool = False) -> Decision | None:
+        """Return the decision for a request whose site has used up its total quota."""
+        if one.note.is_retry:
             return None
         site = self._site_of(one.url.host)
         limit = self._quotas.check(site) if asks_store else self._quotas.spent(site)
         return None if limit is None else Decision(DROP, "quota", site, limit)
 
-    def charge(self, one: Candidate) -> Hold | None:
-        return run_steps(self._charging(one, os.urandom(KEY_BYTES)))
+    def _token(self, one: Candidate) -> bytes:
+        """Return what is charged. A request that comes back from a crash has the same again."""
+        if not one.order:
+            return os.urandom(KEY_BYTES)
+        may_recur = one.dont_filter or one.redirects or one.note.role
+        return (
+            one.order if may_recur or self._context.config.revisit_after else one.order[-KEY_BYTES:]
+        )
 
-    def _charging(self, one: Candidate, token: bytes) -> Steps[Hold | None]:
-        """A retry is free, and so is a token that was charged before a crash."""
-        if not self._quotas or not one.is_page or one.note.is_retry:
+    def on_turn(self, one: Candidate) -> Steps[Hold | None]:
+        if not one.is_page or one.note.is_retry:
             return None
         site = self._site_of(one.url.host)
-        refusal = yield from self._quotas.charging(site, token, one.raw)
+        refusal = yield from self._quotas.charging(site, self._token(one), one.raw)
         if refusal is None:
             return None
         if refusal.is_provisional:
-            return Hold(None, wait=refusal.wait or 0)
-        period = "" if refusal.wait is None else " for this period"
-        self._alert("quota", site, f"{site} has reached its quota of {refusal.limit} pages{period}")
+            return Hold(wait=refusal.wait or 0)
         if refusal.wait is None:
-            return Hold(Decision(DROP, "quota", site, refusal.limit))
-        decision = Decision(DROP, "period_quota", site, refusal.limit)
-        return Hold(decision, "", refusal.wait, PERIOD_QUOTA * (refusal.wait > _LONGEST_WAIT))
+            self._alert(site, f"{refusal.limit} pages")
+            is_kept = one.lane and self._context.store.is_durable
+            lane = one.lane._replace(kind=HELD) if one.lane and is_kept else None
+            return Hold(Decision(DROP, "quota", site, refusal.limit), lane)
+        self._alert(site, f"{refusal.limit} pages for this period")
+        reason = PERIOD_QUOTA if refusal.wait > _LONGEST_WAIT else ""
+        return Hold(Decision(DROP, "period_quota", site, refusal.limit), None, refusal.wait, reason)
 
-    def settle(self, host: str, raw: str, *, is_sent: bool) -> None:
-        """What a middleware refused, as for robots.txt, is given back to the quotas."""
-        if not self._quotas:
-            return
-        self._quotas.settle(site := self._site_of(host), raw, is_sent=is_sent)
+    def on_done(self, one: Candidate, reply: Reply | None, *, has_failed: bool) -> None:
+        self.settle(one, is_sent=True)
+
+    def settle(self, one: Candidate, *, is_sent: bool) -> None:
+        """Confirm a charge, or give it back if a middleware refused the request."""
+        self._quotas.settle(site := self._site_of(one.url.host), one.raw, is_sent=is_sent)
         if (limit := self._quotas.spent(site)) is not None:
-            self._alert("quota", site, f"{site} has reached its quota of {limit} pages")
+            self._alert(site, f"{limit} pages")
+
+    def _alert(self, site: str, quota: str) -> None:
+        self._context.events.alert("quota", site, f"{site} has reached its quota of {quota}")

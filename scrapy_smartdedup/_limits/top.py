@@ -1,4 +1,4 @@
-"""Requests, bytes and skips per key per hour, counted here and sent to the control in batches."""
+"""Count by site, here, and send the counts to the store: by the hour, and for the whole job."""
 
 from __future__ import annotations
 
@@ -15,6 +15,9 @@ from .._stores.background import Steps, run_steps
 from .._stores.base import Control
 
 METRICS = ("requests", "bytes", "skips")
+OF_JOB = ("pages", "items", "pauses")
+PROGRESS = "progress1"  # a post for each worker, and with a metric added, a tally by site
+TOTALS = f"{PROGRESS} totals"
 KEPT_HOURS = 48
 ARCHIVED_ROWS = 100
 _HOURS = "hours"
@@ -34,12 +37,16 @@ def top_rows(control: Control, hour: str, size: int, by: str = "requests") -> li
     ]
 
 
-class TopList:
+class SiteCounts:
     def __init__(self, control: Control, archive: str | None = None) -> None:
         self._control = control
         self._archive = archive
         self._hour = ""
-        self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, metric: str, site: str, count: int = 1) -> None:
+        if count:
+            self._counts[metric][site] += count
 
     def flush(self, now: float | None = None) -> dict[str, int]:
         """This hour's requests so far, over all workers, of the keys that had any since."""
@@ -51,9 +58,14 @@ class TopList:
         ttl = None if self._archive else KEPT_HOURS * 3600
         totals: dict[str, dict[str, int]] = {}
         for metric in METRICS:
-            if counts := self.counts[metric].copy():
+            if counts := self._counts[metric].copy():
                 totals[metric] = yield partial(self._control.tally, f"{hour} {metric}", counts, ttl)
-                self.counts[metric] -= counts
+                self._counts[metric] -= counts
+        for metric in OF_JOB:
+            if counts := self._counts[metric].copy():
+                yield partial(self._control.tally, f"{PROGRESS} {metric}", counts, None)
+                self._counts[metric] -= counts
+                yield partial(self._control.tally, TOTALS, {metric: counts.total()}, None)
         if totals and hour != self._hour:
             yield partial(self._control.post, _HOURS, hour, "open", ttl, if_new=True)
             self._hour = hour

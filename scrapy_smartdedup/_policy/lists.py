@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from .decision import DROP, Decision
 from .._errors import SettingError
 from .._settings import values
 from .._settings.config import PREFIX, Config
 from .._textfiles import read_lines, unquoted
 from .._urls.canonical import Url
 from .._urls.matchers import UrlMatcher
+from .decision import DROP, Decision
 
 # A `#` after a space starts a comment, unless both stand in a class such as `[^ #]`.
 _BEFORE_COMMENT = re.compile(r"(?:\\.|\[[^\]]*\]|\S|\s+(?![\s#]))*")

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .._stores.upgrades import note_fields
+
 KEY = "_smart_dedup"
 VERSION = 2
 
@@ -20,7 +22,7 @@ OURS = (EXPERIMENT, UNDELIVERED, SECOND_FETCH)  # they wait in memory, and never
 
 
 class Note(NamedTuple):
-    """`docs/formats.md` describes it. Fields may only be added, at the end and with a default.
+    """`docs/architecture.md` describes it. Fields may only be added, at the end and with a default.
 
     It is stored as a plain sequence, so that any serializer takes it. Copies of a request share
     it, so it is replaced and never changed.
@@ -50,24 +52,8 @@ def note_in(meta: Mapping[str, Any]) -> Note:
     stored = meta.get(KEY)
     if stored is None:
         return _EMPTY
-    return _from_version_1(stored, meta) if isinstance(stored, dict) else Note(*stored)
+    return Note(**note_fields(stored, meta)) if isinstance(stored, dict) else Note(*stored)
 
 
 def amend(meta: dict[str, Any], **changes: Any) -> None:
     meta[KEY] = tuple(note_in(meta)._replace(**changes))
-
-
-def _from_version_1(stored: Mapping[str, Any], meta: Mapping[str, Any]) -> Note:
-    url, hops = stored.get("tried") or (None, 0)
-    is_sent_again = "retry_times" in meta or "waits" in stored
-    return Note(
-        parent=stored.get("parent"),
-        inherited=stored.get("inherited", 0),
-        url=url,
-        hops=hops,
-        role=REFETCH if "wall" in stored else SAMPLE if stored.get("released") == "p" else "",
-        is_retry=is_sent_again and url is not None and hops == len(meta.get("redirect_urls", ())),
-        refusals=stored.get("waits", 0),
-        refused_at=stored.get("refused_at"),
-        would=stored.get("would"),
-    )

@@ -9,8 +9,7 @@ from dataclasses import replace
 from .._pages.rows import Mention
 from .._urls.canonical import Url
 from .._urls.keys import number_of
-from . import answers
-from . import rates
+from . import answers, rates
 from .history import Histories, History
 from .links import LISTS_IT, Source, last_listed, note_link, owe
 from .moves import Moves

@@ -43,7 +43,7 @@ class Answer(NamedTuple):
     status: int
     url: Url
     content: Content = Content({})
-    noise: Marks = {}  # noqa: RUF012 (what the learner knows of)
+    noise: Marks = {}
     etag: str = ""
     last_modified: str = ""
     flags: int = 0  # those of a record that its content gives

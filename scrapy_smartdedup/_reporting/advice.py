@@ -9,29 +9,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from .._policy import policy as admission
+from .._rules import rule_named
 from .._stores.base import Store
 from .._urls.canonical import Url, UrlParser
 from .._urls.matchers import typed_pattern, url_matcher
 from .._urls.shapes import pattern_of, widened
 
-MEANINGS = {
-    **admission.MEANINGS,
+_OF_NO_RULE = {
     "duplicate": "another spelling of it had been seen",
-    "barren": "pages of its kind kept bringing nothing new ({} in a row)",
-    "deferred": "it waits for its kind to prove useful, which so far has brought nothing new",
-    "rules": "a line of SMART_DEDUP_RULES matches it",
-    "mirror": "the same page was fetched under another host name or scheme",
-    "default_document": "the same page was fetched with or without a name such as index.html",
-    "wall": "it gave only a login, challenge or error page",
-    "repeat": "its content repeats an earlier page",
-    "quota": "its site had reached its quota ({} pages)",
-    "period_quota": "its site had reached its quota for the period ({} pages)",
-    "given_up": "its site kept refusing requests",
-    "unchanged": "an earlier round fetched it, and nothing suggests that it has changed",
     "invalid": "it is no URL",
+    "ignored": "another middleware refused it, as for robots.txt",
 }
-_NOT_OURS = {"ignored": "another middleware refused it, as for robots.txt"}
 NOT_BY_ALLOW = {
     "deny": "take the pattern out of SMART_DEDUP_DENY or SMART_DEDUP_DENY_FILE, or use "
     "`smartdedup deny --remove`",
@@ -55,7 +43,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def meaning(rule: str, figure: int | None = None) -> str:
-    words = MEANINGS.get(rule) or _NOT_OURS.get(rule, rule)
+    words = rule_named(rule).meanings.get(rule) or _OF_NO_RULE.get(rule, rule)
     return words.partition(" (")[0] if figure is None else words.replace("{}", str(figure))
 
 

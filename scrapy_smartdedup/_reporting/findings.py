@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .._policy.policy import TRAP_RULES
 from .._learner.audit import LOOSEST_BOUND
+from .._rules import rule_named
 from .._settings.config import ALLOWANCE
 from .advice import NOT_BY_ALLOW, allow_entry, allow_option, counted, described, meaning
 from .outcome import Family, Group, Outcome, SiteAudit
@@ -129,7 +129,7 @@ def _parked(outcome: Outcome) -> Iterator[Finding]:
 
 def _dropped(group: Group) -> Finding:
     rule, is_loss = group.reason, group.reason in _LOSSES
-    name = f"{'trap ' * (rule in TRAP_RULES)}rule {rule}"
+    name = f"{'trap ' * rule_named(rule).is_trap}rule {rule}"
     text = f"The {name} dropped {counted(group.size, 'URL')}. It drops a URL if {meaning(rule)}"
     advice = f"To fetch them, {NOT_BY_ALLOW[rule]}" if is_loss else ""
     return Finding(text, is_loss, [group._replace(reason="")], advice)

@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .._policy.decision import Decision
 from .._errors import SettingError
+from .._policy.decision import Decision
 from .._textfiles import READ_ERRORS, numbered_lines
 from .._urls.display import shown
 

@@ -13,21 +13,18 @@ from typing import Any, NamedTuple
 
 from .._bounded import Bounded
 from .._limits import bans
-from .._urls.hosts import site_namer
+from .._limits.top import OF_JOB, PROGRESS, TOTALS
 from .._recrawl.numbering import rounds_of
 from .._stores.background import run_steps
-from .._stores.base import FAILED, HELD, PARKED, QUEUED, Control, Store
+from .._stores.base import FAILED, HELD, PARKED, QUEUED, Store
 from .._stores.labels import Lane
 from .._urls.canonical import Url
 from .._urls.display import shown
+from .._urls.hosts import site_namer
 from .advice import telling_pattern
 
-TABLE = "progress1"  # a post for each worker, and with a name added, a tally by site
-COUNTED = ("pages", "items", "pauses")
 FETCHING, PARKING = "fetched", "parked"
 WINDOW = 30  # seconds over which speeds and kinds are taken
-_TOTALS = f"{TABLE} totals"
-_POST_SECONDS = 10  # for which a worker's post stands, so that it can miss a few
 _SITES = 50  # that a worker names
 _KINDS = 3  # of one site, fetched and again parked
 _LONGEST = 200  # characters of a pattern or an example
@@ -37,46 +34,27 @@ _LEAST_LOOKS = 4
 _Kind = tuple[str, str, str]  # the site, FETCHING or PARKING, and the pattern
 
 
-class Batch(NamedTuple):
-    """What a worker has to publish."""
-
-    counts: dict[str, Counter[str]]
-    recent: str
-
-    def write(self, control: Control, worker: str) -> None:
-        """What has been written is taken out, so that the rest can be tried again."""
-        for name, by_site in self.counts.items():
-            if by_site:
-                control.tally(f"{TABLE} {name}", by_site, None)
-                control.tally(_TOTALS, {name: by_site.total()}, None)
-                by_site.clear()
-        control.post(TABLE, worker, self.recent, _POST_SECONDS)
-
-
 class Progress:
-    """One worker's counts."""
+    """Counts the kinds of link that one worker has fetched and parked lately."""
 
     def __init__(self) -> None:
-        self.counts: dict[str, Counter[str]] = {name: Counter() for name in COUNTED}
         self._kinds: Counter[_Kind] = Counter()
         self._examples: Bounded[_Kind, str] = Bounded(10_000)
         self._since = time.monotonic()
         self._past: deque[tuple[float, Counter[_Kind]]] = deque()
 
     def add(self, what: str, pattern: str | None, url: Url) -> None:
-        self._kinds[kind := (site := url.host, what, telling_pattern(pattern, url))] += 1
+        self._kinds[kind := (url.host, what, telling_pattern(pattern, url))] += 1
         self._examples.put(kind, url.text)
-        if what == FETCHING:
-            self.counts["pages"][site] += 1
 
-    def take(self) -> Batch:
+    def take(self) -> str:
+        """Return the worker's post, in JSON."""
         now = time.monotonic()
         self._past.append((self._since, self._kinds))
         self._since, self._kinds = now, Counter()
         while len(self._past) > 1 and self._past[0][0] < now - WINDOW:
             self._past.popleft()
-        counts, self.counts = self.counts, {name: Counter() for name in COUNTED}
-        return Batch(counts, json.dumps(self._recent(max(now - self._past[0][0], 1))))
+        return json.dumps(self._recent(max(now - self._past[0][0], 1)))
 
     def _recent(self, seconds: float) -> dict[str, Any]:
         kinds: Counter[_Kind] = Counter()
@@ -156,17 +134,17 @@ def look_at(store: Store, size: int, only: Iterable[str] = ()) -> Look:
     """The job and `size` of its sites. The work grows with `size`, and not with the job."""
     control, frontier = store.control, store.frontier
     workers, job = control.posts("workers"), control.posts("job")
-    posts = control.posts(TABLE)
+    posts = control.posts(PROGRESS)
     speed, speeds, kinds = _recent(posts[name][0] for name in posts if name in workers)
     paused, given_up = bans.Bans(control), control.posts(bans.GIVEN_UP_TABLE)
     run_steps(paused.refreshing())
     site_of = site_namer(job.get("site", ["host"])[0] or "host")
     busiest = [site for site, _ in speeds.most_common()]
     stalled = [*given_up, *paused.sites()][: (size + 1) // 2]
-    largest = control.top(f"{TABLE} pages", size) if size else {}
+    largest = control.top(f"{PROGRESS} pages", size) if size else {}
     hosts = list(only) or list(dict.fromkeys([*stalled, *busiest, *largest]))[:size]
-    pages, items = (control.tallied(f"{TABLE} {name}", hosts) for name in ("pages", "items"))
-    pauses = control.tallied(f"{TABLE} pauses", [*map(site_of, hosts)])
+    pages, items = (control.tallied(f"{PROGRESS} {name}", hosts) for name in ("pages", "items"))
+    pauses = control.tallied(f"{PROGRESS} pauses", [*map(site_of, hosts)])
     sites = [
         Figures(
             host,
@@ -183,7 +161,7 @@ def look_at(store: Store, size: int, only: Iterable[str] = ()) -> Look:
         )
         for host in hosts
     ]
-    counts = control.tallied(_TOTALS, COUNTED)
+    counts = control.tallied(TOTALS, OF_JOB)
     queued, parked, failed = map(frontier.waiting, (QUEUED, PARKED, FAILED))
     total = Figures(
         "", counts["pages"], counts["items"], queued, parked, failed, counts["pauses"], speed

@@ -9,16 +9,19 @@ from typing import NamedTuple
 
 from w3lib.url import safe_url_string
 
-from .._policy.policy import TRAP_RULES, Admission, State
-from .._policy.candidate import Candidate
-from .._policy.decision import DROP, PARK, Decision
 from .._learner.learner import Learner
 from .._learner.rule_files import read_rules
-from .._routes.filter import PatternFilter
+from .._policy.candidate import Candidate
+from .._policy.context import Context
+from .._policy.decision import DROP, PARK, Decision
+from .._policy.lists import Lists
+from .._policy.policy import Policy
+from .._rules import RULES, rule_named
 from .._settings.config import Config
 from .._stores.base import FAILED, HELD, PARKED, UNCHANGED, Store
+from .._stores.description import shape_of
 from .._stores.labels import Label, Lane
-from .._policy.lists import Lists
+from .._stores.memory import MemoryStore
 from .._urls.cache import CachedParser
 from .._urls.canonical import Url, UrlParser
 from .._urls.display import shown
@@ -99,17 +102,20 @@ def _refused(
 ) -> Answer:
     status = "parked" if why.action == PARK else "skipped"
     advice = NOT_BY_ALLOW.get(why.rule)
-    words = "a trap: " * (why.rule in TRAP_RULES) + meaning(why.rule, why.figure)
+    words = "a trap: " * rule_named(why.rule).is_trap + meaning(why.rule, why.figure)
     answer = Answer(raw, shown(url.text), status, words, why.rule, why.pattern, referer)
     return answer._replace(remedy=advice) if advice else _allowing(answer, why.pattern, config)
 
 
 def _never_linked(
-    raw: str, url: Url, config: Config, words: str, patterns: PatternFilter | None = None
+    raw: str, url: Url, config: Config, words: str, store: Store | None = None
 ) -> Answer:
     lists = Lists(config)
-    policy = Admission(State(lists, config.trap_limits, patterns))
-    why = policy.decide(Candidate(raw, url, is_exempt=lists.allows(raw)), lambda _: True)
+    parse = UrlParser(config.aliases()).parse
+    policy = Policy(RULES, Context(config, store or MemoryStore(shape_of(config)), parse, lists))
+    why = policy.admission().decide(
+        Candidate(raw, url, is_allowed=lists.allows(raw)), lambda _: True
+    )
     if why.action == DROP:
         answer = _refused(raw, url, why, config)
         return answer._replace(reason=f"{answer.reason}, so it is skipped wherever it is linked")
@@ -174,11 +180,10 @@ def from_store(raw: str, store: Store, config: Config) -> Answer:
         return _allowing(
             Answer(raw, shown(url.text), "duplicate", words, "duplicate"), None, config
         )
-    patterns = PatternFilter(config, store.journal) if config.uses_patterns else None
     words = (
         f"no page linked to it, or it was dropped as a trap or denied (a log tells), or {_SCRAPYS}"
     )
-    return _never_linked(raw, url, config, words, patterns)
+    return _never_linked(raw, url, config, words, store)
 
 
 def _waiting(raw: str, url: Url, lane: Lane, label: Label, store: Store, config: Config) -> Answer:
@@ -193,7 +198,7 @@ def _waiting(raw: str, url: Url, lane: Lane, label: Label, store: Store, config:
         return Answer(raw, shown(url.text), "failed", reason, "failed", None, referer, None, advice)
     if lane.kind != PARKED:
         return Answer(raw, shown(url.text), "queued", "it waits for its turn", referer=referer)
-    if label.wall or not lane.slot:  # version 1 kept no kinds, and the next run judges it again
+    if label.wall or not lane.slot:  # with no kind, the next run judges it again
         return _refused(
             raw, url, Decision(PARK, "wall" if label.wall else "deferred"), config, referer
         )

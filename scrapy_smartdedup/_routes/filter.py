@@ -8,11 +8,11 @@ from operator import itemgetter
 
 from .._bounded import Bounded
 from .._policy.decision import DROP, KEEP, Decision
-from .._urls.hosts import domains_of
 from .._settings.config import Config
 from .._stores.base import Journal
 from .._stores.site_cache import SiteCache
 from .._urls.canonical import Pairs, Url, plain_start
+from .._urls.hosts import domains_of
 from .bodies import parameters_in
 from .files import asks_for_more
 from .site import SiteRoutes, SiteSettings

@@ -23,7 +23,7 @@ _MIDDLEWARES = (
     ("DOWNLOADER_MIDDLEWARES", "scrapy_smartdedup.PaceMiddleware", 560),  # answers before retries
     ("SPIDER_MIDDLEWARES", "scrapy_smartdedup.QuotaMiddleware", 30),
     ("SPIDER_MIDDLEWARES", "scrapy_smartdedup.LinkMiddleware", 40),  # sees what others add too
-    ("SPIDER_MIDDLEWARES", f"{__package__}.duplicate_middleware.DuplicateMiddleware", 990),
+    ("SPIDER_MIDDLEWARES", f"{__package__}.middlewares.duplicate.DuplicateMiddleware", 990),
 )
 _REPLACED = {
     "DUPEFILTER_CLASS": "scrapy_smartdedup.SmartDupeFilter",

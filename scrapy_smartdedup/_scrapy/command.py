@@ -12,7 +12,7 @@ from .._cli.main import add_commands, run
 
 class Command(ScrapyCommand):
     requires_crawler_process = False
-    default_settings = {"LOG_ENABLED": False}  # noqa: RUF012
+    default_settings = {"LOG_ENABLED": False}
 
     def syntax(self) -> str:
         return "COMMAND [options]"

@@ -2,410 +2,196 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import socket
 import uuid
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from scrapy import signals
 
-from .._learner.learner import Learner
-from .._learner.rule_files import read_rules
+from .._learner.rules.parking import Parking
 from .._limits.alerts import AlertGate
-from .._urls.hosts import for_site, site_namer
-from .._limits.pace import Pace
-from .._limits.quotas import Quotas
+from .._limits.rule import BansAndRates, SiteQuotas, pace_for, quotas_for
 from .._limits.senders import AlertSenders
-from .._limits.top import TopList
-from .._routes.filter import PatternFilter
-from .._recrawl.history import Histories
-from .._recrawl.numbering import Numbering
-from .._recrawl.table import ItemTable
-from .._settings.config import ALLOWANCE, Config
+from .._policy.context import Context
 from .._policy.lists import Lists
-from .._learner.rules.chains import Chains
-from .._policy.traps.subdomains import Subdomains
+from .._policy.policy import Policy
+from .._recrawl.rules.kept_items import KeptItems, table_for
+from .._recrawl.rules.rounds import Rounds
+from .._rules import RULES
 from .._urls.cache import CachedParser
-from .unstable import internals
-from .._policy.policy import FILTER, TRAPS, Admission, State
-from .events.alerts import Alerts
-from .middlewares.bypass import Bypass
-from .._policy.candidate import Candidate
-from .job.closing import Closing
-from .events.decisions import DecisionStream
-from .._limits.rule import Departure
+from .._urls.hosts import site_namer
 from .dispatcher import Dispatcher
-from .planner import Enqueuer
-from .._learner.rules.requests import Experiments, RecentRequests
+from .events.alerts import Alerts
+from .events.decisions import DecisionStream
 from .events.failures import Failures
-from .unstable.feeds import Feeds
-from .job.housekeeping import Housekeeping
+from .events.robots import RobotsHints
 from .identity import Identity
 from .idling import Idling
 from .intake import Intake
-from .unstable.items import ItemWatcher, KeptItems
-from .job.opening import Installed, custom_fingerprinter, open_store, read_config
+from .job.closing import Closing
+from .job.housekeeping import Housekeeping
+from .job.opening import custom_fingerprinter, installed_by, open_store, read_config
+from .job.queue import RequestQueue
+from .job.resuming import is_fresh, is_resumed, resume
+from .job.scrapy_redis import LegacySeen, import_queue
+from .job.storage import Storage
 from .other_scheduler import OtherScheduler
 from .own_requests import strip_credentials
-from .._learner.rules.parking import Parking
-from .job.publisher import Publisher
-from .job.queue import RequestQueue
-from .._recrawl.rules.rounds import Recrawl
-from .._recrawl.rules.round_end import RecrawlEnding
-from .._recrawl.rules.reading import RecrawlReader
-from .._learner.rules.observing import Refetch
-from .middlewares.refusals import Refusals
+from .planner import Planner
 from .requests import RequestReader
 from .responses import Responses
-from .job.resuming import is_fresh, is_resumed, resume
-from .events.robots import RobotsHints
-from .job.scrapy_redis import LegacySeen, import_queue
 from .slots import Slots
+from .unstable import internals
+from .unstable.feeds import Feeds
+from .unstable.items import ItemWatcher
 from .unstable.spider_state import SpiderState
-from .job.storage import Storage
 from .unstable.whole_feeds import WholeFeeds
 
 if TYPE_CHECKING:
-    from scrapy import Request
     from scrapy.crawler import Crawler
-    from scrapy.http import Response
+
+    from .._stores.site_cache import SiteCache
 
 _ATTRIBUTE = "_smart_dedup_crawl"
 
 
 def crawl_of(crawler: Crawler) -> Crawl:
-    """Scrapy builds our components one by one. Whichever comes first builds what they share."""
+    """Return what our components share. Scrapy builds them one by one, and the first builds it."""
     crawl: Crawl | None = getattr(crawler, _ATTRIBUTE, None)
     if crawl is None:
         setattr(crawler, _ATTRIBUTE, crawl := Crawl(crawler))
     return crawl
 
 
-def _allowance_of(config: Config, host: str) -> int:
-    pages = for_site(config.allowance, host)
-    return ALLOWANCE if pages is None else pages
-
-
 class Crawl:
-    """The parts, in the order in which they rest on each other. Only components read from it."""
+    """Holds the parts, in the order in which they rest on each other. Only components read it."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self.config = config = read_config(crawler)
-        self.installed = Installed.by(crawler.settings)
+        self.installed = installed_by(crawler.settings)
         self.parse = CachedParser(config.aliases()).parse
         self.site_of = site_namer(config.site)
         self.lists = Lists(config)
         self.reader = RequestReader(self.parse, self.lists, uses_referer=not self.installed.links)
-        self._worker = f"{socket.gethostname()} {os.getpid()} {uuid.uuid4().hex[:4]}"
-        self._rules = read_rules(config.rules) if config.rules else []
+        self.worker = f"{socket.gethostname()} {os.getpid()} {uuid.uuid4().hex[:4]}"
         self.store = open_store(crawler, config)
+        self.dispatcher: Dispatcher | None = None
+        self.whole_feeds: WholeFeeds | None = None
+        self.other_scheduler: OtherScheduler | None = None
         try:
-            self._build_reporting()
             self._build_rules()
-            self._build_way_of_a_response()
-            self._build_way_of_a_request()
+            self._build_ways_in_and_out()
             self._build_upkeep()
         except Exception:
             self.store.close()
             raise
 
-    def _build_reporting(self) -> None:
-        crawler, config, control = self._crawler, self.config, self.store.control
-        self.alerts = Alerts(crawler, AlertGate(control), AlertSenders(config))
-        self._top = TopList(control, config.top_archive)
-        self.decisions = DecisionStream(
-            crawler,
-            config,
-            self.alerts,
-            self._top,
-            parse=self.parse,
-            site_of=self.site_of,
-            parent_of=self.reader.parent_of,
-            is_stored=self.store.is_durable,
-        )
-        crawler.signals.connect(self._count_traffic, signals.response_downloaded)
-
     def _build_rules(self) -> None:
         crawler, config, store = self._crawler, self.config, self.store
-        self.pace = Pace(config, store.control)
-        self._histories = Histories(store.journal) if config.recrawl and store.journal else None
-        self.quotas = Quotas(config, store.control)
-        has_patterns = config.uses_patterns and self.installed.dupefilter
-        self.patterns = PatternFilter(config, store.journal) if has_patterns else None
-        parks = config.mode == "adaptive" and self.installed.dupefilter
-        self._chains = None if parks else Chains(config.trap_limits)
-        self._learner = None
-        if config.mode == "adaptive" or config.drop_repeats or config.dry_run or config.recrawl:
-            self._learner = Learner(
-                self.parse,
-                store.journal,
-                rules=self._rules,
-                allowance=partial(_allowance_of, config),
-                audit=config.audit,
-                experiments=(parks or config.recrawl) and config.experiments and not config.dry_run,
-                by_items=config.evidence == "items",
-                dry_run=config.dry_run,
-            )
-        self.parking_learner = self._learner if parks else None
-        learned = [part.sites for part in (self.patterns, self._learner, self._histories) if part]
+        self.alerts = Alerts(crawler, AlertGate(store.control), AlertSenders(config))
+        self.decisions = DecisionStream(crawler, config, self.alerts, store, self.reader)
+        caches: list[SiteCache[Any]] = []
         stop = partial(internals.close_spider, crawler)
-        self.storage = Storage(store, learned, self.alerts, self.decisions.count, stop)
+        self.storage = Storage(store, caches, self.alerts, self.decisions.count, stop)
+        self.queue = RequestQueue(
+            crawler, self.storage, self.alerts, self.reader, has_scheduler=self.installed.scheduler
+        )
+        own = crawler.request_fingerprinter if custom_fingerprinter(crawler.settings) else None
+        self.identity = Identity(self.parse, self.lists, own, self.decisions.count)
+        self.context = Context(
+            config,
+            store,
+            self.parse,
+            self.lists,
+            waiting=self.queue,
+            installed=self.installed,
+            events=self.decisions,
+            storage=self.storage,
+            caches=caches,
+            key_of=self.identity.key,
+            has_fingerprinter=own is not None,
+            waits_for_seeds=hasattr(crawler.spidercls, "schedule_next_requests"),
+        )
+        self.policy = Policy(RULES, self.context)
+        self.pace, self.quotas = self.context.shared(pace_for), self.policy.get(SiteQuotas)
 
-    def _build_way_of_a_response(self) -> None:
-        crawler, decisions = self._crawler, self.decisions
-        self._recent = recent = RecentRequests()
-        self.queue = RequestQueue(crawler, self.storage, self.alerts)
-        self.experiments = Experiments(self._learner, recent, decisions.count)
-        self.refusals = Refusals(
-            crawler, self.config.ban_limit, self.pace, self.alerts, self.storage, decisions.count
+    def _build_ways_in_and_out(self) -> None:
+        crawler, context, policy = self._crawler, self.context, self.policy
+        reader, decisions = self.reader, self.decisions
+        self.planner = planner = Planner(
+            crawler, context, self.queue, reader, decisions, self.storage
         )
+        # A round must fetch again what an earlier crawl has seen.
+        heeds_legacy = self.installed.dupefilter and not self.config.recrawl
+        legacy = LegacySeen.find(crawler, self.store) if heeds_legacy else None
+        self.intake = Intake(context, policy, planner, reader, self.identity, legacy, decisions)
         self._failures = Failures(crawler, decisions.count)
-        self.responses = Responses(
-            self.config,
-            parse=self.parse,
-            reader=self.reader,
-            learner=self._learner,
-            chains=self._chains,
-            recent=recent,
-            refetch=Refetch(recent, self.reader, self.queue, decisions)
-            if self.parking_learner
-            else None,
-            experiments=self.experiments,
-            failures=self._failures,
-            decisions=decisions,
-            alerts=self.alerts,
-            storage=self.storage,
-            has_scheduler=self.installed.scheduler,
-        )
-        self._robots = RobotsHints(
-            crawler,
-            pace=self.pace if self.config.crawl_delay else None,
-            learner=self.parking_learner,
-            parse=self.parse,
-            site_of=self.site_of,
-            storage=self.storage,
-        )
-        crawler.signals.connect(self.received, signals.response_received)
+        self.responses = Responses(context, policy, planner, reader, self._failures, decisions)
+        crawler.signals.connect(self.responses.received, signals.response_received)
         crawler.signals.connect(strip_credentials, signals.request_reached_downloader)
         if not self.installed.links:  # which sees items before a pipeline adds to them
             crawler.signals.connect(self.responses.scraped, signals.item_scraped)
-
-    def _build_way_of_a_request(self) -> None:
-        crawler, config, decisions = self._crawler, self.config, self.decisions
-        learner, limits = self.parking_learner, config.trap_limits
-        own = crawler.request_fingerprinter if custom_fingerprinter(crawler.settings) else None
-        self.identity = Identity(self.parse, self.lists, own, decisions.count)
-        subdomains = Subdomains(limits["subdomains"])
-        state = State(
-            self.lists,
-            limits,
-            self.patterns,
-            self._chains,
-            subdomains,
-            self.is_seen,
-            decisions.count,
-        )
-        self.traps = Admission(state, [TRAPS] * self.installed.traps)
-        self.filters = Admission(state, [FILTER])
-        state = replace(state, asks_later=self.store.is_shared)
-        self.admission = Admission(state, [FILTER] + [TRAPS] * self.installed.traps)
-        # A round must fetch again what an earlier crawl has seen.
-        heeds_legacy = self.installed.dupefilter and not config.recrawl
-        legacy = LegacySeen.find(crawler, self.store) if heeds_legacy else None
-        self.intake = Intake(
-            config,
-            self.reader,
-            self.identity,
-            self.store,
-            legacy,
-            learner,
-            self.responses,
-            decisions,
-        )
-        warn = partial(self.alerts.say_once, logging.WARNING)
-        self.departure = Departure(
-            self.lists, learner, self.pace, self.quotas, self.site_of, self.alerts.alert, warn
-        )
-        self.parking = Parking(
-            learner, self.queue, self.experiments, decisions, self.lists, self.parse, self.reader
-        )
-        self._on_steering = [self.intake.recent.clear, self.parking.release_wanted]
-        self.dispatcher: Dispatcher | None = None
-        self.recrawl: Recrawl | None = None
-        self.whole_feeds: WholeFeeds | None = None
-        self.other_scheduler: OtherScheduler | None = None
+        self._robots = RobotsHints(crawler, context)
         if self.installed.scheduler:
             self._build_our_scheduler()
         else:
-            self._build_other_scheduler()
-        self.bypass = Bypass(
-            crawler,
-            reader=self.reader,
-            identity=self.identity,
-            traps=self.traps,
-            departure=self.departure,
-            other=self.other_scheduler,
-            decisions=decisions,
-            storage=self.storage,
-        )
+            self.other_scheduler = OtherScheduler(
+                crawler, context, policy, planner, self.intake, self.queue, decisions, self.storage
+            )
 
     def _build_our_scheduler(self) -> None:
-        crawler, is_durable = self._crawler, self.store.is_durable
-        table = ItemTable(self.store.blobs) if self.store.blobs else None
-        if table:
+        crawler, store = self._crawler, self.store
+        if keeper := self.policy.get(Rounds) or self.policy.get(KeptItems):
             self.whole_feeds = WholeFeeds(
                 crawler,
                 self.storage,
-                table,
-                worker=self._worker,
+                self.context.shared(table_for),
+                worker=self.worker,
                 has_rounds=self.config.recrawl,
-                is_fresh=is_fresh(self.store),
+                is_fresh=is_fresh(store),
             )
-        recrawl, ending = self._build_recrawl(table)
+            self._item_watcher = ItemWatcher(
+                crawler, self.whole_feeds, keeper.offer, self.responses.candidate_of
+            )
         feeds = Feeds(
-            crawler, is_durable=is_durable, is_resumed=is_resumed(self.config, self.store)
+            crawler, is_durable=store.is_durable, is_resumed=is_resumed(self.config, store)
         )
-        spider_state = SpiderState(crawler, is_durable=is_durable)
-        kept_items = KeptItems(table) if table and not recrawl else None
+        spider_state = SpiderState(crawler, is_durable=store.is_durable)
         flushes = [self.decisions.flush, feeds.flush, spider_state.flush]
-        if keeper := recrawl or kept_items:
-            self._item_watcher = ItemWatcher(crawler, keeper.offer, self.whole_feeds)
-            flushes.append(keeper.flush)
+        flushes += [keeper.flush] if keeper else []
+        rates = self.policy.get(BansAndRates)
+        assert rates
         self.dispatcher = Dispatcher(
             crawler,
+            self.policy,
             queue=self.queue,
-            reader=self.reader,
-            departure=self.departure,
+            known_wait=rates.known_wait,
             slots=Slots(crawler, has_rates=self.pace.has_rates),
-            parking=self.parking,
             responses=self.responses,
             decisions=self.decisions,
-            alerts=self.alerts,
             storage=self.storage,
             flushes=flushes,
-            revisits=bool(self.config.revisit_after),
-            recrawl=recrawl,
-            kept_items=kept_items,
-        )
-        assert crawler.stats is not None
-        self.enqueuer = Enqueuer(
-            self.intake,
-            self.admission,
-            self.traps,
-            self.queue,
-            None if self.config.dry_run else self.parking_learner,
-            crawler.stats,
-            self.store,
-            self.identity.key,
-            recrawl,
         )
         self.idling = Idling(
-            crawler, self.dispatcher, self.parking, self.storage, ending.goes_on if ending else bool
-        )
-        self.experiments.send = self.enqueuer.enqueue
-        self._on_steering.append(self.idling.rouse)
-
-    def _build_recrawl(
-        self, table: ItemTable | None
-    ) -> tuple[Recrawl, RecrawlEnding] | tuple[None, None]:
-        if not (self._histories and self._learner and table):
-            return None, None
-        crawler, numbering = self._crawler, Numbering(self.store, self.config.lease)
-        shared: dict[str, Any] = {
-            "parse": self.parse,
-            "reader": self.reader,
-            "round_reader": RecrawlReader(self.parse, self._learner, self.identity),
-            "queue": self.queue,
-            "storage": self.storage,
-            "decisions": self.decisions,
-        }
-        recrawl = self.recrawl = Recrawl(
-            self.config,
-            self._histories,
-            numbering,
-            table,
-            is_fed=hasattr(crawler.spidercls, "schedule_next_requests"),
-            responses=self.responses,
-            on_new_round=[self.quotas.begin_round, lambda _: self.intake.recent.clear()],
-            **shared,
-        )
-        ending = RecrawlEnding(
-            crawler,
-            numbering,
-            table,
-            recrawl=recrawl,
-            recent=self._recent,
-            may_probe=self.config.experiments,
-            **shared,
-        )
-        crawler.signals.connect(ending.close, signals.spider_closed)
-        return recrawl, ending
-
-    def resume(self) -> None:
-        """Our scheduler opens."""
-        if self.store.is_durable:
-            import_queue(self._crawler, self.store, self.queue, self.reader)
-            resume(self.config, self.store, self.queue, self.quotas, self.site_of)
-
-    def _build_other_scheduler(self) -> None:
-        self.other_scheduler = OtherScheduler(
-            self._crawler,
-            reader=self.reader,
-            intake=self.intake,
-            traps=self.traps,
-            filters=self.filters,
-            departure=self.departure,
-            queue=self.queue,
-            parking=self.parking,
-            experiments=self.experiments,
-            decisions=self.decisions,
-            storage=self.storage,
-            has_dupefilter=self.installed.dupefilter,
+            crawler, self.policy, self.planner, self.dispatcher, self.queue, self.storage
         )
 
     def _build_upkeep(self) -> None:
-        crawler = self._crawler
+        crawler, context = self._crawler, self.context
         self.housekeeping = Housekeeping(
-            crawler,
-            self.config,
-            storage=self.storage,
-            lists=self.lists,
-            bans=self.pace.bans,
-            top=self._top,
-            decisions=self.decisions,
-            alerts=self.alerts,
-            worker=self._worker,
-            on_steering=self._on_steering,
-            has_scheduler=self.installed.scheduler,
-        )
-        publisher = (
-            None
-            if self.decisions.progress is None
-            else Publisher(
-                crawler,
-                worker=self.housekeeping.worker,
-                site_setting=self.config.site,
-                progress=self.decisions.progress,
-                worthwhile=self.decisions.new_pages,
-                pace=self.pace,
-                parse=self.parse,
-                storage=self.storage,
-                on_steering=self._on_steering,
-            )
+            crawler, context, self.storage, self.decisions, self.alerts, self.worker, self._steered
         )
         self.closing = Closing(
             crawler,
-            self.config,
+            context,
+            self.policy,
             housekeeping=self.housekeeping,
-            publisher=publisher,
             whole_feeds=self.whole_feeds,
             queue=self.queue,
             failures=self._failures,
-            parking=self.parking,
             storage=self.storage,
             decisions=self.decisions,
             alerts=self.alerts,
@@ -413,26 +199,30 @@ class Crawl:
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self.closing.close, signals.spider_closed)
 
+    def resume(self) -> None:
+        """Take up what the job holds, as our scheduler opens."""
+        if self.store.is_durable:
+            import_queue(self._crawler, self.store, self.queue, self.reader)
+            resume(
+                self.config, self.store, self.queue, self.context.shared(quotas_for), self.site_of
+            )
+
     def _opened(self) -> None:
         with self.storage:
-            self.parking.release_wanted(by_rules=bool(self._rules))
+            self._release_wanted(by_rules=bool(self.config.rules))
         self.closing.begin()
-        self.housekeeping.tick()
-        if self.installed.scheduler:
+        self.housekeeping.start()
+        if self.dispatcher:
             self.idling.start()
 
-    def _count_traffic(self, response: Response, request: Request) -> None:
-        site = self.site_of(self.parse(request.url).host)
-        self._top.counts["requests"][site] += 1
-        self._top.counts["bytes"][site] += len(response.body)
+    def _release_wanted(self, *, by_rules: bool = False) -> None:
+        if parking := self.policy.get(Parking):
+            parking.release_wanted(by_rules=by_rules)
+            self.planner.run()
 
-    def received(self, response: Response, request: Request) -> None:
-        self.responses.received(response, request)
-        if self.recrawl:
-            self.recrawl.received(response, request)
-
-    def is_seen(self, one: Candidate) -> bool:
-        """Asks without marking. While the store is down, nothing is seen."""
-        with self.storage:
-            return not self.config.dry_run and one.key in self.store.seen
-        return False
+    def _steered(self) -> None:
+        """Act on an operator's change to a list or a ban."""
+        self.planner.recent_links.clear()
+        self._release_wanted()
+        if self.dispatcher:
+            self.idling.rouse()

@@ -1,4 +1,4 @@
-"""Hand requests to the engine: lanes take turns, and each request must pass `Departure`."""
+"""Hand requests to the engine: lanes take turns, and each request must pass the rules."""
 
 from __future__ import annotations
 
@@ -9,24 +9,19 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._policy.decision import PARK
-from .._limits.rotation import Rotation
-from .._stores.base import FAILED, HELD, QUEUED, Entry
-from .._stores.labels import PRIORITY_BYTES, RETRIED, Lane
-from .unstable import internals
-from .events.alerts import Alerts
+from .._limits.rule import GIVEN_UP
 from .._policy.candidate import Candidate
+from .._policy.policy import Policy
+from .._policy.rule import Hold
+from .._stores.base import FAILED, HELD, PARKED, QUEUED, Entry
+from .._stores.labels import RETRIED, Lane
 from .events.decisions import DecisionStream
-from .._limits.rule import GIVEN_UP, Departure, Hold
-from .unstable.items import KeptItems
 from .job.opening import concurrency
-from .._learner.rules.parking import Parking
 from .job.queue import RequestQueue
-from .._recrawl.rules.rounds import Recrawl
-from .requests import RequestReader
+from .job.storage import Storage
 from .responses import Responses
 from .slots import Slots
-from .job.storage import Storage
+from .unstable import internals
 
 if TYPE_CHECKING:
     from scrapy import Request
@@ -39,7 +34,6 @@ class _Leaving(NamedTuple):
     """A request that has been taken from the queue, in each of its forms."""
 
     entry: Entry
-    lane: Lane
     request: Request
     one: Candidate
 
@@ -50,46 +44,32 @@ class Dispatcher:
     def __init__(
         self,
         crawler: Crawler,
+        policy: Policy,
         *,
         queue: RequestQueue,
-        reader: RequestReader,
-        departure: Departure,
+        known_wait: Callable[[str], float],
         slots: Slots,
-        parking: Parking,
         responses: Responses,
         decisions: DecisionStream,
-        alerts: Alerts,
         storage: Storage,
         flushes: Sequence[Callable[[], None]],
-        revisits: bool,
-        recrawl: Recrawl | None,
-        kept_items: KeptItems | None,
     ) -> None:
         """`flushes` write out what the requests have brought, before they leave the store."""
         self._crawler = crawler
         self._queue = queue
-        self._reader = reader
-        self._departure = departure
+        self._policy = policy
+        self._known_wait = known_wait
         self._slots = slots
-        self._parking = parking
         self._responses = responses
         self._decisions = decisions
-        self._alerts = alerts
         self._storage = storage
         self._flushes = flushes
-        self._revisits = revisits
-        self._recrawl = recrawl
-        self._kept_items = kept_items
-        self.rotation = Rotation()
+        self.rotation = queue.rotation
         self.in_hand: dict[Request, _Leaving] = {}
         self.keeps_requests = False  # what is in hand is left for the next run, done or not
         self._served: set[str] = set()  # hosts, since they were last found to be quiet
         self._dormant: dict[str, tuple[float, str]] = {}  # lanes that the crawl will not wait for
         self._unfinished: str | None = None
-        # Scrapy's other priority queue serves sites in turn, and priorities within each.
-        self._by_priority = "DownloaderAware" not in str(
-            crawler.settings["SCHEDULER_PRIORITY_QUEUE"]
-        )
         # With a store that is far away: lanes that wait for it, and what it has answered.
         self._awaited: set[str] = set()
         # The next downloads and as many again, but with one at a time the order stays exact.
@@ -98,8 +78,6 @@ class Dispatcher:
         self._arrived: deque[str] = deque()
         self._taking_turn: set[str] = set()
         self._cleared: deque[_Leaving] = deque()
-        queue.on_queued = self._add
-        queue.releases_in_steps = True
         storage.store.frontier.listen(self._hear)
 
     @property
@@ -133,7 +111,7 @@ class Dispatcher:
         """A shared store tells of its lanes as it finds them."""
         if not self._storage.store.is_shared:
             for lane in self._queue.lanes(QUEUED):
-                self._add(lane)
+                self._queue.wake(lane)
 
     def close(self) -> None:
         self._storage.store.background.wait_while(lambda: self._taking_turn)
@@ -145,21 +123,14 @@ class Dispatcher:
         self._awaited -= at_hand
         for lane in changed - at_hand:
             if self._queue.head(lane):
-                self._add(lane)
+                self._queue.wake(lane)
             else:
                 self.rotation.discard(lane)
                 self._dormant.pop(lane, None)
         internals.wake(self._crawler)
 
-    def _priority(self, lane: str) -> bytes:
-        head = self._queue.head(lane) if self._by_priority else None
-        return (head or b"")[:PRIORITY_BYTES]
-
-    def _add(self, lane: str) -> None:
-        self.rotation.add(lane, self._priority(lane))
-
     def _rest(self, lane: str, seconds: float, stop_reason: str = "") -> None:
-        self.rotation.rest(lane, until := time.monotonic() + seconds, self._priority(lane))
+        self.rotation.rest(lane, until := time.monotonic() + seconds, self._queue.priority_of(lane))
         if stop_reason:
             self._dormant[lane] = until, stop_reason
 
@@ -176,19 +147,14 @@ class Dispatcher:
         store = self._storage.store
         self.flush()
         for request in done:
-            entry, _, _, one = self.in_hand[request]
-            cause = self._responses.failure_of(request)
-            if self._recrawl:
-                self._recrawl.ended(request, has_failed=bool(cause) or self.keeps_requests)
-            elif self._kept_items:
-                self._kept_items.ended(request, one, entry.order)
+            entry, _, one = self.in_hand[request]
+            cause = self._responses.ended(request, is_cut_off=self.keeps_requests)
             if cause and store.is_durable:
                 self._queue.move(entry, Lane(FAILED, one.url.host, cause))
             elif not self.keeps_requests:
                 self._queue.finish(entry)
             del self.in_hand[request]
-            self._responses.ended(request)
-            self._departure.settle(one.url.host, one.raw, is_sent=True)
+            self._responses.forget(request)
         if store.is_durable and not store.is_shared:
             self._storage.save()
 
@@ -202,7 +168,7 @@ class Dispatcher:
             self._dormant.pop(name, None)
             lane = Lane.parse(name)
             slot = lane.slot or lane.host
-            if wait := self._slots.wait(slot, name) or self._departure.known_wait(lane.host):
+            if wait := self._slots.wait(slot, name) or self._known_wait(lane.host):
                 if self._queue.head(name):
                     self._rest(name, wait)
             elif not self._queue.is_at_hand(name):
@@ -238,7 +204,7 @@ class Dispatcher:
         if leaving:
             self._take_turn(leaving)
         elif self._queue.head(name):
-            self._add(name)
+            self._queue.wake(name)
 
     def _judge(self, entry: Entry, lane: Lane) -> _Leaving | None:
         """None if the request is dropped or set aside."""
@@ -248,22 +214,15 @@ class Dispatcher:
             return None
         if lane.flag == RETRIED:
             request.meta.pop("retry_times", None)
-        elif lane.flag and not self._parking.comes_back(request, lane.flag):
-            self._queue.finish(entry)
-            return None
-        if self._recrawl and not self._recrawl.clears(entry, request, lane.flag):
-            return None
-        leaving = _Leaving(entry, lane, request, self._reader.read(request))
-        return None if self._is_held(leaving, self._departure.judge(leaving.one)) else leaving
+        leaving = _Leaving(entry, request, self._queue.candidate(entry, request))
+        return None if self._is_held(leaving, self._policy.hold(leaving.one)) else leaving
 
     def _take_turn(self, leaving: _Leaving) -> None:
         """The lane waits while the store is asked for the site's rate and quotas."""
-        entry, one = leaving.entry, leaving.one
-        # With the same token, a request that comes back from a crash is not charged again.
-        is_again = one.dont_filter or one.redirects or one.note.role or self._revisits
+        entry = leaving.entry
         self._taking_turn.add(entry.lane)
         self._storage.store.background.run_steps(
-            self._departure.taking_turn(one, entry.order if is_again else entry.key),
+            self._policy.taking_turn(leaving.one),
             partial(self._end_turn, leaving),
             partial(self._give_up_turn, entry.lane, entry),
         )
@@ -273,54 +232,54 @@ class Dispatcher:
         if not self._is_held(leaving, hold):
             self._cleared.append(leaving)
         if self._queue.head(name):
-            self._add(name)
+            self._queue.wake(name)
         if self._storage.store.background.is_running:
             internals.wake(self._crawler)
 
     def _give_up_turn(self, name: str, entry: Entry | None) -> None:
         self._taking_turn.discard(name)
-        self._add(name)
+        self._queue.wake(name)
         if entry:
             self._queue.put_back(entry)
 
     def _hand_over(self, leaving: _Leaving) -> tuple[Entry, Request]:
-        entry, lane, request, one = self.in_hand[leaving.request] = leaving
-        self._parking.announce_release(request, lane.flag)
+        entry, request, one = self.in_hand[leaving.request] = leaving
+        self._decisions.released(request, one)
         self._responses.began(request, one)
-        if self._recrawl:
-            self._recrawl.began(request, one)
+        lane = Lane.parse(entry.lane)
         self._slots.hand(lane.slot or lane.host, request)
         return entry, request
 
     def _is_held(self, leaving: _Leaving, hold: Hold | None) -> bool:
-        if not hold or self._is_rehearsed(leaving.request, hold):
+        if hold is None:
             return False
-        self._set_aside(*leaving, hold)
+        # A dry run skips nothing, though rates and bans hold.
+        if self._decisions.is_dry_run and hold.decision and hold.stop_reason != GIVEN_UP:
+            return self._decisions.skip(leaving.request, hold.decision)
+        if hold.wait:
+            self._put_back(leaving.entry, hold)
+        else:
+            self._set_aside(*leaving, hold)
         return True
 
-    def _is_rehearsed(self, request: Request, hold: Hold) -> bool:
-        """A dry run skips nothing, though rates and bans hold."""
-        if not (self._decisions.is_dry_run and hold.decision) or hold.stop_reason == GIVEN_UP:
-            return False
-        return not self._decisions.skip(request, hold.decision)
+    def _put_back(self, entry: Entry, hold: Hold) -> None:
+        stop_reason = hold.stop_reason if self._storage.store.is_durable else ""
+        if hold.decision:
+            message, until = (
+                "Requests to %s wait for the next %s",
+                "run" if stop_reason else "period",
+            )
+            self._decisions.say_once(logging.INFO, message, hold.decision.pattern, until)
+        self._queue.put_back(entry)
+        self._rest(entry.lane, hold.wait, stop_reason)
 
-    def _set_aside(
-        self, entry: Entry, lane: Lane, request: Request, one: Candidate, hold: Hold
-    ) -> None:
-        is_stored, decision = self._storage.store.is_durable, hold.decision
-        if not decision or (hold.wait and (is_stored or hold.stop_reason != GIVEN_UP)):
-            if decision and decision.rule == "period_quota":
-                until = "run" if is_stored and hold.stop_reason else "period"
-                message = "Requests to %s wait for the next %s"
-                self._alerts.say_once(logging.INFO, message, decision.pattern, until)
-            self._queue.put_back(entry)
-            self._rest(entry.lane, hold.wait, hold.stop_reason * is_stored)
-            return
-        self._parking.announce_release(request, lane.flag)
-        self._decisions.announce(request, decision)
-        if decision.action == PARK:
-            self._queue.move(entry, self._parking.lane_for(one, hold.kind))
-        elif is_stored and decision.rule == "quota":
-            self._queue.move(entry, lane._replace(kind=HELD))
-        else:
+    def _set_aside(self, entry: Entry, request: Request, one: Candidate, hold: Hold) -> None:
+        self._decisions.released(request, one)
+        if hold.decision:
+            self._decisions.announce(request, hold.decision)
+        if not hold.lane:
             self._queue.finish(entry)
+            return
+        if hold.lane.kind == PARKED:
+            self._policy.parked(one, hold.lane)
+        self._queue.move(entry, hold.lane)

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING
 from scrapy.dupefilters import BaseDupeFilter
 from scrapy.utils.request import referer_str
 
-from .unstable import internals
-from .events.alerts import logger
-from .._policy.candidate import Candidate
-from .job.scrapy_redis import clear_job
-from .crawl import crawl_of
-from .._policy.decision import Decision
 from .._errors import StoreError
+from .._policy.candidate import Candidate
+from .._policy.decision import Decision
+from .._policy.rule import FILTER
+from .._routes.rule import Routes
 from .._urls.display import shown
+from .crawl import crawl_of
+from .events.alerts import logger
+from .job.scrapy_redis import clear_job
+from .unstable import internals
 
 if TYPE_CHECKING:
     from scrapy import Request, Spider
@@ -30,20 +32,21 @@ class SmartDupeFilter(BaseDupeFilter):
         assert crawler.stats is not None
         self._stats = crawler.stats
         self._intake = crawl.intake
-        self._policy = crawl.filters
+        self._admission = crawl.policy.admission([FILTER])
+        self._recent_links = crawl.planner.recent_links
         self._other = crawl.other_scheduler
         self._storage = crawl.storage
         self._decisions = crawl.decisions
-        self._worker = crawl.housekeeping.worker
+        self._worker = crawl.worker
         self._close = crawl.closing.close
         self._has_engine = internals.engine_of(crawler) is not None
         self._refusal: Decision | None = None  # for `log`, as Scrapy counts there
         self._debug = crawler.settings.getbool("DUPEFILTER_DEBUG")
         self._logs_first = True
-        if crawl.patterns:
+        if routes := crawl.policy.get(Routes):
             if not crawl.config.allowed_hosts:
                 spider = crawler.spider or crawler.spidercls
-                crawl.patterns.limit_hosts(getattr(spider, "allowed_domains", None) or ())
+                routes.patterns.limit_hosts(getattr(spider, "allowed_domains", None) or ())
             logger.info(
                 "%s mode keeps one URL per route, and drops other real pages on purpose. "
                 "To keep every page, use SMART_DEDUP_MODE = 'adaptive'",
@@ -72,7 +75,7 @@ class SmartDupeFilter(BaseDupeFilter):
             return False
         try:
             self._refusal = self._intake.admit(
-                request, self._policy, other.accept if other else self._mark
+                request, self._admission, other.accept if other else self._mark
             )
         except StoreError as error:
             self._storage.report(error)
@@ -105,4 +108,4 @@ class SmartDupeFilter(BaseDupeFilter):
     def clear(self) -> None:
         """scrapy-redis's scheduler calls this as it empties its queue."""
         clear_job(self._storage, self._worker)
-        self._intake.recent.clear()
+        self._recent_links.clear()

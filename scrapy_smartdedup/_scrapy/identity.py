@@ -7,9 +7,9 @@ from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 from .._policy.lists import Lists
+from .._policy.meta import SWITCH
 from .._urls.canonical import Url
 from .._urls.keys import KEY_BYTES, key_of, stock_form
-from .requests import SWITCH
 
 if TYPE_CHECKING:
     from scrapy import Request

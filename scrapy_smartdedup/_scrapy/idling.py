@@ -4,14 +4,22 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
-from .unstable import internals
+from scrapy import signals
+from scrapy.exceptions import DontCloseSpider
+
+from .._policy.policy import Policy
+from .._policy.rule import Idle
+from .._stores.base import PARKED
 from .dispatcher import Dispatcher
-from .._learner.rules.parking import Parking
+from .job.queue import RequestQueue
 from .job.scrapy_redis import read_seeds
 from .job.storage import Storage
+from .planner import Planner
+from .unstable import internals
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
@@ -46,21 +54,24 @@ class Idling:
     def __init__(
         self,
         crawler: Crawler,
+        policy: Policy,
+        planner: Planner,
         dispatcher: Dispatcher,
-        parking: Parking,
+        queue: RequestQueue,
         storage: Storage,
-        round_goes_on: Callable[[], bool],
     ) -> None:
         self._crawler = crawler
         self._dispatcher = dispatcher
-        self._parking = parking
+        self._policy = policy
+        self._planner = planner
+        self._queue = queue
         self._storage = storage
         self._store = storage.store
-        self._round_goes_on = round_goes_on
         self._alarm: tuple[float, internals.Timer] | None = None
         self._poller: internals.Timer | None = None
         self._seeds = _Spaced(lambda: read_seeds(crawler.spider), _SEEDS)
         self._review = _Spaced(self._review_quiet_sites, 0)
+        crawler.signals.connect(self._spider_idle, signals.spider_idle)
 
     def start(self) -> None:
         """From now on, the crawl does not wait for a shared store."""
@@ -84,8 +95,14 @@ class Idling:
 
     def _review_quiet_sites(self) -> None:
         if hosts := self._dispatcher.quiet_hosts():
-            self._parking.review(hosts)
-            internals.wake(self._crawler)
+            # Other sites are being crawled, so this must not wait for the store.
+            self._queue.parked_lanes(hosts, partial(self._review_hosts, hosts))
+
+    def _review_hosts(self, hosts: set[str], parked: Mapping[str, int]) -> None:
+        for rule in self._policy.on_idle:
+            rule.on_idle(Idle(parked, hosts))
+        self._planner.run()
+        internals.wake(self._crawler)
 
     def set_alarm(self) -> None:
         """Wake the engine when a lane's wait is over."""
@@ -98,19 +115,29 @@ class Idling:
             return True
         dispatcher.flush()
         self._storage.save()
-        self._parking.review()
-        if dispatcher.has_work:
+        self._planner.after_spider_idles = None
+        idle = Idle(self._queue.lanes(PARKED))
+        for rule in self._policy.on_idle:
+            wait = rule.on_idle(idle)
+            self._planner.run()
+            if dispatcher.has_work:
+                internals.wake(self._crawler)
+                return True
+            if wait is not None:
+                self._wake_at(time.monotonic() + wait)
+                return True
+            if rule is self._policy.on_idle[-1] or dispatcher.unfinished_because():
+                break
+            if not frontier.is_idle():  # another worker may have released some meanwhile
+                return True
+        return not (self._planner.after_spider_idles or frontier.is_idle())
+
+    def _spider_idle(self) -> None:
+        if then := self._planner.after_spider_idles:
+            self._planner.after_spider_idles = None
+            then()
             internals.wake(self._crawler)
-        elif self._parking.wait:
-            self._wake_at(time.monotonic() + self._parking.wait)
-        elif not frontier.is_idle():  # another worker may have released some meanwhile
-            return True
-        elif not dispatcher.unfinished_because() and self._round_goes_on():
-            is_waiting = self._store.is_shared and not dispatcher.has_work
-            self._wake_at(time.monotonic() + _POLL * is_waiting)
-        else:
-            return False
-        return True
+            raise DontCloseSpider
 
     def rouse(self) -> None:
         self._dispatcher.rotation.rouse_all()

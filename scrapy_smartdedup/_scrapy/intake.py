@@ -1,66 +1,57 @@
-"""The way into the queue: read a request, ask the admission policy, and note what was found."""
+"""Read a request and ask the rules. This is the one way in, under any scheduler."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .._bounded import Bounded
-from .._policy.decision import DROP, DUPLICATE, Decision
-from .._learner.learner import Learner
-from .._learner.links import Link
-from .._settings.config import Config
-from .._stores.description import FORMAT
-from .._stores.upgrades import earlier_spelling
-from .._urls.keys import key_of
 from .._policy import note as notes
-from .._policy.policy import Admission
 from .._policy.candidate import Candidate
+from .._policy.context import Context
+from .._policy.decision import DROP, DUPLICATE, Decision
+from .._policy.meta import SWITCH
+from .._policy.policy import Admission, Policy
+from .._stores.upgrades import EarlierKeys
+from .._urls.keys import key_of
 from .events.decisions import DecisionStream
 from .identity import Identity
-from .._policy.note import Note
-from .requests import SWITCH, RequestReader
-from .responses import Responses
+from .planner import Planner
+from .requests import RequestReader
 
 if TYPE_CHECKING:
     from scrapy import Request
 
-    from .._stores.base import Store
     from .job.scrapy_redis import LegacySeen
 
 # Takes the request on. With a key, only if that key is new, which it marks in the same step.
 Accept = Callable[["Request", Candidate, "bytes | None"], bool]
 
 _KEYED_OTHERWISE = frozenset({"redirect_urls", "verbatim_url", SWITCH})
-_RECENT = 50_000  # URLs: enough for a large site's menus and the listings in hand
 _LONGEST_RECENT = 500  # characters
 
 
 class Intake:
     def __init__(
         self,
-        config: Config,
+        context: Context,
+        policy: Policy,
+        planner: Planner,
         reader: RequestReader,
         identity: Identity,
-        store: Store,
         legacy: LegacySeen | None,
-        learner: Learner | None,
-        responses: Responses,
         decisions: DecisionStream,
     ) -> None:
-        """`learner` is given only where it may park."""
-        self._config = config
+        self._context = context
+        self._config = context.config
+        self._policy = policy
+        self._planner = planner
         self._reader = reader
         self._identity = identity
-        self._seen = store.seen
-        self._has_earlier_keys = store.shape.get("first_format", FORMAT) < FORMAT
+        self._earlier_keys = EarlierKeys.of(context.store, context.parse)
         self._legacy = legacy
-        self._learner = learner
-        self._responses = responses
         self._decisions = decisions
-        self._is_keyed_by_url = not (identity.is_custom or config.dry_run)
-        # The URLs of plain GETs that were marked lately, and whether each is sure to be fetched.
-        self.recent: Bounded[str, bool] = Bounded(_RECENT)
+        self._is_keyed_by_url = not (identity.is_custom or context.config.dry_run)
+        self._recent = planner.recent_links
 
     def _is_plain(self, request: Request) -> bool:
         return (
@@ -71,81 +62,75 @@ class Intake:
         )
 
     def is_fetched(self, request: Request) -> bool:
-        """Whether `admit` would call it a duplicate, with no more to do."""
-        return bool(self.recent.get(request.url)) and self._is_plain(request)
+        """Return whether `admit` would call it a duplicate, with no more to do."""
+        return bool(self._recent.get(request.url)) and self._is_plain(request)
 
-    def is_denied(self, request: Request) -> bool:
-        return self._reader.is_denied(request.url)
-
-    def admit(self, request: Request, policy: Admission, accept: Accept) -> Decision | None:
-        """Why the request is refused, or None if `accept` has taken it."""
-        is_plain = self._is_plain(request)
-        is_fetched = self.recent.get(request.url) if is_plain else None
-        if is_fetched:
-            return DUPLICATE
-        if is_fetched is not None:
-            return self._found_again(request, self._reader.read(request), accept)
-        candidate = self._read(request, is_plain)
-        if self._config.dry_run:
-            refusal = self._rehearse(request, candidate, policy, accept)
-        else:
-            verdict = policy.decide(candidate, lambda one: self._mark(request, one, accept))
-            refusal = verdict if verdict.action == DROP else None
-            if is_plain:
-                self._remember(candidate, refusal)
-            if refusal is DUPLICATE:
-                refusal = self._found_again(request, candidate, accept)
-        if candidate.redirects and not candidate.note.is_retry:
-            self._responses.redirected(request, candidate, is_followed=refusal is None)
-        return refusal
-
-    def seen_after_all(self, request: Request, one: Candidate, accept: Accept) -> Decision | None:
-        """The rest of `admit`, where the store says only later that the key was seen."""
-        if self._config.dry_run:
-            refusal: Decision | None = DUPLICATE
-        else:
-            refusal = self._found_again(request, one, accept, one.link)
-        if refusal and one.redirects and not one.note.is_retry:
-            self._responses.redirect_refused(request, one)
-        return refusal
-
-    def admit_for_other(
-        self, request: Request, policy: Admission, accept: Accept
-    ) -> Decision | None:
-        """As `admit`, where `accept` asks a dupefilter that may see more than our keys do."""
-        if refusal := self.screen(request, policy):
-            return refusal
-        one = self._reader.read(request)
-        one.key, one.step = self._identity.key(request), one.note.step
-        return None if accept(request, one, None if one.dont_filter else one.key) else DUPLICATE
-
-    def _remember(self, one: Candidate, refusal: Decision | None) -> None:
-        is_marked = refusal is None or refusal is DUPLICATE
-        is_lasting = is_marked or (refusal and refusal.rule == "pattern")
-        if is_lasting and one.max_age is None and len(one.raw) < _LONGEST_RECENT:
-            self.recent.put(one.raw, not (self._learner and is_marked))
-
-    def screen(self, request: Request, policy: Admission) -> Decision | None:
-        """As `admit`, for the trap rules alone: a dupefilter is asked afterwards."""
-        if request.url in self.recent and not (
-            request.dont_filter or "redirect_urls" in request.meta
-        ):
-            return None
-        candidate = self._read(request, is_plain=False)
-        verdict = policy.decide(candidate, lambda _: True)
-        self._write_note(request, candidate)
-        if verdict.action == DROP and self._config.dry_run:
-            self._decisions.skip(request, verdict)
-        return verdict if verdict.action == DROP and not self._config.dry_run else None
+    def is_recent(self, request: Request) -> bool:
+        return request.url in self._recent and "redirect_urls" not in request.meta
 
     def settle_redirect(self, request: Request) -> None:
-        """A redirect inherits the `dont_filter` of a retry, which the spider never asked for."""
+        """Take from a redirect the `dont_filter` of a retry, which the spider never asked for."""
         note, meta = notes.note_in(request.meta), request.meta
         is_redirect = len(meta.get("redirect_urls", ())) > note.hops
         if is_redirect and note.is_retry and note.was_filtered:
             request.dont_filter = self._reader.read(request).item_part is not None
 
-    def _read(self, request: Request, is_plain: bool) -> Candidate:
+    def link(self, request: Request) -> Decision | None:
+        """Show a request to the rules that see repeats too, and return why it is refused."""
+        for rule in self._policy.on_link:
+            with self._context.storage:
+                refusal = rule.on_link(self._reader.read(request))
+                self._planner.run()
+                if refusal:
+                    return refusal
+        return None
+
+    def admit(self, request: Request, admission: Admission, accept: Accept) -> Decision | None:
+        """Return why the request is refused, or None if `accept` has taken it."""
+        is_plain = self._is_plain(request)
+        is_settled = self._recent.get(request.url) if is_plain else None
+        if is_settled:
+            return DUPLICATE
+        if is_settled is not None:
+            return self.refused(request, self._reader.read(request), DUPLICATE, accept)
+        one = self._read(request, is_plain=is_plain)
+        if self._config.dry_run:
+            refusal = self._rehearse(request, one, admission, accept)
+        else:
+            verdict = admission.decide(one, lambda _: self._mark(request, one, accept))
+            refusal = verdict if verdict.action == DROP else None
+        is_lasting = refusal is None or refusal.rule in ("duplicate", "pattern")
+        if is_plain and is_lasting and one.max_age is None and len(one.raw) < _LONGEST_RECENT:
+            self._recent.put(one.raw, one.is_settled)
+        if one.redirects and not one.note.is_retry:
+            self._decisions.downloaded(request.replace(url=one.redirects[-1]), "redirect")
+        return refusal and self.refused(request, one, refusal, accept)
+
+    def refused(
+        self, request: Request, one: Candidate, refusal: Decision, accept: Accept
+    ) -> Decision | None:
+        """Tell the rules of a refusal, and return it unless one has the request queued."""
+        is_queued = any(rule.on_refused(one, refusal) for rule in self._policy.on_refused)
+        self._planner.run()
+        if one.is_settled and one.raw in self._recent:
+            self._recent[one.raw] = True
+        if not is_queued:
+            return refusal
+        one.key = one.key or self._identity.key(request)
+        _write_note(request, one)
+        accept(request, one, None)
+        return None
+
+    def screen(self, request: Request, admission: Admission) -> tuple[Candidate, Decision | None]:
+        """Ask the rules but not the seen set, as a dupefilter is asked afterwards."""
+        one = self._read(request, is_plain=False)
+        verdict = admission.decide(one, lambda _: True)
+        _write_note(request, one)
+        if verdict.action == DROP and self._config.dry_run:
+            self._decisions.skip(request, verdict)
+        return one, verdict if verdict.action == DROP and not self._config.dry_run else None
+
+    def _read(self, request: Request, *, is_plain: bool) -> Candidate:
         one, identity = self._reader.read(request), self._identity
         note = one.note
         if one.dont_filter or note.is_retry:
@@ -155,41 +140,13 @@ class Intake:
             one.note = note._replace(is_retry=is_sent_again and is_same)
         if self._config.revisit_after:
             one.max_age = self._config.max_age(one.raw)
-        if is_plain and not one.is_exempt:
-            is_rewritten = self._learner and one.url.host and not one.item_part
-            url = self._learner.identity(one.url) if self._learner and is_rewritten else one.url
-            one.key, one.has_idle_part = key_of(url.text), url.text != one.url.text
-        else:
-            one.key = identity.key(request)
+        one.is_plain = is_plain and not one.is_exempt
+        one.key = key_of(one.url.text) if one.is_plain else identity.key(request)
         if one.redirects and not one.dont_filter:
             is_back = any(identity.key(request, hop) == one.key for hop in one.redirects)
             if is_back or note.role == notes.REFETCH:
                 one.returns = one.redirects.count(one.raw) + 1
-        one.step = note.step
         return one
-
-    def _write_note(self, request: Request, one: Candidate) -> None:
-        note, place = one.note, one.note.place
-        if self._learner and one.parent and one.url.host and not (place or one.redirects):
-            place = self._responses.link_to(one).place
-        request.meta[notes.KEY] = fields = (
-            notes.VERSION,
-            note.parent,
-            note.inherited,
-            one.raw,
-            note.inherited + len(one.redirects),
-            place,
-            one.step,
-            note.role,
-            note.is_retry,
-            note.was_filtered if note.is_retry else not one.dont_filter,
-            note.refusals,
-            note.refused_at,
-            note.would,
-            note.visit,
-            note.is_anonymous,
-        )
-        one.note = Note._make(fields)
 
     def _mark(self, request: Request, one: Candidate, accept: Accept) -> bool:
         if not one.url.host:
@@ -201,53 +158,34 @@ class Intake:
                 self._decisions.count("dont_filter")
         elif not is_unmarked and one.max_age is None and self._is_seen_elsewhere(request, one):
             return False
-        self._write_note(request, one)
+        _write_note(request, one)
         return accept(request, one, None if is_unmarked else one.key)
 
     def _is_seen_elsewhere(self, request: Request, one: Candidate) -> bool:
-        """By scrapy-redis, or under the key that it had before a part of it proved idle."""
         if self._legacy and self._legacy.has(request):
             return True
-        old = (
-            self._has_earlier_keys
-            and "%" in one.raw
-            and earlier_spelling(one.raw, self._reader.parse)
-        )
-        if old and key_of(old, one.method, one.body) in self._seen:
-            return True
-        # The learner remembers all rounds, and a round knows its own pages.
-        learner = self._learner if one.has_idle_part and not self._config.recrawl else None
-        return bool(learner and learner.has_fetched(one.url))
-
-    def _found_again(
-        self, request: Request, one: Candidate, accept: Accept, link: Link | None = None
-    ) -> Decision | None:
-        """An equal request stands in for this one, so it must not stay parked if this would not."""
-        learner = self._learner
-        if not (learner and one.method == "GET" and one.url.host):
-            return DUPLICATE
-        is_fetched = learner.has_fetched(one.url)
-        is_wanted = bool(one.is_exempt or one.redirects or one.item_part or not one.parent)
-        if (is_fetched or is_wanted) and one.raw in self.recent:  # no later link can add to that
-            self.recent[one.raw] = True
-        if is_fetched:
-            return DUPLICATE
-        if not learner.found_again(link or self._responses.link_to(one), is_wanted=is_wanted):
-            return DUPLICATE
-        one.note = one.note._replace(role=notes.REPLACEMENT)
-        one.key = one.key or self._identity.key(request)
-        self._write_note(request, one)
-        accept(request, one, None)
-        return None
+        return bool(self._earlier_keys and self._earlier_keys.has(one.raw, one.method, one.body))
 
     def _rehearse(
-        self, request: Request, one: Candidate, policy: Admission, accept: Accept
+        self, request: Request, one: Candidate, admission: Admission, accept: Accept
     ) -> Decision | None:
-        """A dry run drops what Scrapy would, and notes on the rest what we would have done."""
-        verdict = policy.decide(one, lambda _: one.dont_filter or self._seen.add(one.key))
+        """Drop what Scrapy would, and note on the rest what we would have done."""
+        seen = self._context.store.seen
+        verdict = admission.decide(one, lambda _: one.dont_filter or seen.add(one.key))
         is_skipped = verdict.action == DROP and not (verdict is DUPLICATE and one.redirects)
         if is_skipped and not one.note.would:
             one.note = one.note._replace(would=list(verdict))
         one.key = key_of("stock " + self._identity.stock_key(request).hex())
         one.returns, one.max_age = 0, None
         return None if self._mark(request, one, accept) else DUPLICATE
+
+
+def _write_note(request: Request, one: Candidate) -> None:
+    note = one.note
+    one.note = note._replace(
+        version=notes.VERSION,
+        url=one.raw,
+        hops=note.inherited + len(one.redirects),
+        was_filtered=note.was_filtered if note.is_retry else not one.dont_filter,
+    )
+    request.meta[notes.KEY] = tuple(one.note)

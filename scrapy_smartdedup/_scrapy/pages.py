@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 
+from scrapy import Selector
 from scrapy.http import HtmlResponse, Response, TextResponse, XmlResponse
+from scrapy.utils.gz import gunzip, gzip_magic_number
+from scrapy.utils.response import get_base_url
 
+from .._pages import rows
 from .._pages.page import MAX_BYTES, Page, read_binary, read_markup, read_text
+from .._urls.canonical import Url
 
 _SAY_NOTHING = (304, 408, 429)  # about the page, nor does a 5xx
+_LARGEST_SITEMAP = 52_428_800  # bytes, by the sitemap protocol
+_XML_STARTS = (b"<?xml", b"<urlset", b"<sitemapindex", b"<feed", b"<rss")
 
 
 def read_page(
@@ -33,3 +42,21 @@ def read_page(
     if page and page.is_cut_short:
         count("unread/cut_short")
     return page
+
+
+def mentions_in(response: Response, parse: Callable[[str], Url]) -> rows.Mentions:
+    body = response.body
+    if isinstance(response, HtmlResponse) and b"<html" in body[:2000].lower():
+        return rows.in_html(response.selector.root, get_base_url(response), parse)
+    with suppress(OSError, EOFError, ValueError, zlib.error):
+        body = gunzip(body, max_size=_LARGEST_SITEMAP) if gzip_magic_number(response) else body
+    # Servers give sitemaps any content type.
+    if isinstance(response, XmlResponse) or body.lstrip(b"\xef\xbb\xbf \r\n").startswith(
+        _XML_STARTS
+    ):
+        return rows.in_xml(
+            Selector(text=body.decode(errors="replace"), type="xml").root, response.url, parse
+        )
+    if isinstance(response, HtmlResponse) and response.selector.type == "html":
+        return rows.in_html(response.selector.root, get_base_url(response), parse)
+    return rows.in_json(response.text) if isinstance(response, TextResponse) else rows.Mentions()

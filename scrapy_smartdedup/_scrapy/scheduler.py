@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from functools import partial
 from typing import TYPE_CHECKING
 
 from scrapy import signals
@@ -10,14 +11,17 @@ from scrapy.core.scheduler import BaseScheduler
 from scrapy.exceptions import CloseSpider
 from scrapy.utils.misc import build_from_crawler, load_object
 
-from .._policy.policy import is_for_dupefilter
+from .._errors import StoreError
+from .._policy.candidate import Candidate
+from .._policy.decision import DUPLICATE, Decision
+from .._policy.note import OURS
+from .._policy.rule import FILTER, TRAPS
+from .._rules import rule_named
+from .._stores.base import HELD, QUEUED, Entry
+from .crawl import crawl_of
+from .dupefilter import SmartDupeFilter
 from .events.alerts import logger
 from .job.queue import RequestQueue
-from .crawl import crawl_of
-from .._policy.decision import Decision
-from .._errors import StoreError
-from .._stores.base import HELD, QUEUED
-from .dupefilter import SmartDupeFilter
 
 if TYPE_CHECKING:
     from scrapy import Request, Spider
@@ -32,20 +36,19 @@ class Scheduler(BaseScheduler):
     def __init__(self, crawler: Crawler) -> None:
         crawl = crawl_of(crawler)
         assert crawl.dispatcher
-        self._enqueuer = crawl.enqueuer
+        self._intake, self._key_of = crawl.intake, crawl.identity.key
+        self._admission, self._traps = crawl.policy.admission(), crawl.policy.admission([TRAPS])
         self._queue = crawl.queue
         self._dispatcher = crawl.dispatcher
         self._idling = crawl.idling
         self._storage = crawl.storage
         self._decisions = crawl.decisions
-        self._alerts = crawl.alerts
         self._resume = crawl.resume
         self._whole_feeds = crawl.whole_feeds
         self.df = build_from_crawler(load_object(crawler.settings["DUPEFILTER_CLASS"]), crawler)
         # Only our own judgement can be made in one step with the queueing.
         self._is_atomic = type(self.df).request_seen is SmartDupeFilter.request_seen
         self._signals = crawler.signals
-        self._enqueuer.on_refused_later = self._refuse_later
         crawler.signals.connect(self._explain_stop, signals.spider_idle)
 
     @classmethod
@@ -89,11 +92,12 @@ class Scheduler(BaseScheduler):
         return self._queue.waiting(QUEUED)
 
     def enqueue_request(self, request: Request) -> bool:
+        """Ask the rules, and then mark the request as seen and queue it in one step."""
         try:
-            if self._is_atomic:
-                refusal = self._enqueuer.enqueue(request)
-            else:
-                refusal = self._enqueuer.enqueue_if(request, self._is_new)
+            if request.dont_filter:
+                self._intake.settle_redirect(request)
+            admit = self._admit if self._is_atomic else self._admit_by_other_dupefilter
+            refusal = self._intake.link(request) or admit(request)
         except StoreError as error:
             self._storage.report(error)
             return False
@@ -101,8 +105,51 @@ class Scheduler(BaseScheduler):
             self._refuse(request, refusal)
         return refusal is None
 
+    def _admit(self, request: Request) -> Decision | None:
+        refusal = self._intake.admit(request, self._admission, self._push)
+        if not (refusal and refusal.rule == "pattern" and self._storage.store.is_shared):
+            return refusal
+        # The rule left it to us to ask whether this is the very URL that was let through.
+        self._storage.store.ask_seen(
+            self._key_of(request),
+            lambda is_seen: self._refuse_later(request, DUPLICATE if is_seen else refusal),
+        )
+        return None
+
+    def _admit_by_other_dupefilter(self, request: Request) -> Decision | None:
+        one, refusal = self._intake.screen(request, self._traps)
+        if refusal:
+            return refusal
+        try:
+            if not request.dont_filter and self.df.request_seen(request):
+                return DUPLICATE
+        except Exception as error:  # its own store may be down, and Scrapy would lose the request
+            message = "The dupefilter failed, so our own keys stand in for it: %r"
+            self._decisions.say_once(logging.ERROR, message, error)
+            return None if self._push(request, one, one.key) else DUPLICATE
+        if not request.dont_filter:
+            self._queue.mark(one.key, None)  # for the time when that dupefilter fails
+        self._push(request, one, None)
+        return None
+
+    def _push(self, request: Request, one: Candidate, key: bytes | None) -> bool:
+        if key and self._storage.store.background.is_running:  # the store answers later
+            self._queue.offer(request, one, key, partial(self._answered, request, one))
+            return True
+        if entry := self._queue.push(request, one, key):
+            self._answered(request, one, entry)
+        return entry is not None
+
+    def _answered(self, request: Request, one: Candidate, entry: Entry | None) -> None:
+        if entry:
+            self._queue.count("enqueued", entry)
+            if one.note.role not in OURS:
+                self._queue.count_unstored(entry)
+        elif refusal := self._intake.refused(request, one, DUPLICATE, self._push):
+            self._refuse_later(request, refusal)
+
     def _refuse(self, request: Request, refusal: Decision) -> None:
-        if not is_for_dupefilter(refusal):
+        if FILTER not in rule_named(refusal.rule).components:
             self._decisions.skip_once(request, refusal)
             return
         if self._is_atomic:
@@ -113,21 +160,13 @@ class Scheduler(BaseScheduler):
         self._refuse(request, refusal)
         self._signals.send_catch_log(signals.request_dropped, request=request, spider=self.spider)
 
-    def _is_new(self, request: Request) -> bool | None:
-        try:
-            return not self.df.request_seen(request)
-        except Exception as error:  # its own store may be down, and Scrapy would lose the request
-            message = "The dupefilter failed, so our own keys stand in for it: %r"
-            self._alerts.say_once(logging.ERROR, message, error)
-            return None
-
     def next_request(self) -> Request | None:
         if self._storage.failure:
             return None
         with self._storage:
             self._dispatcher.settle()
             if taken := self._dispatcher.take():
-                self._enqueuer.count("dequeued", taken[0])
+                self._queue.count("dequeued", taken[0])
                 return taken[1]
             self._idling.look_further()
         self._idling.set_alarm()

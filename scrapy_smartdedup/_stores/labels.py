@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote
+
+from .base import QUEUED
 
 # A queued lane's flag says where its requests came back from.
 RELEASED = "r"  # from the parked, to be judged again
@@ -16,6 +19,7 @@ ROUND_SAMPLE = "s"  # from those that a round had left unfetched, as its sample
 DUE_NOW = "d"  # from those, as many of their shape have changed
 OWED = "o"  # from those, as a reason has turned up
 PRIORITY_BYTES = 8
+_PORT = re.compile(r":\d+$")
 _HALF = 1 << 63
 _LANES = 50_000  # names that are kept ready
 
@@ -34,6 +38,10 @@ class Lane(NamedTuple):
     @classmethod
     def parse(cls, name: str) -> Lane:
         return _lane_named(name)
+
+    def as_queued(self, flag: str) -> Lane:
+        """Return the lane to which this site's requests are released."""
+        return Lane(QUEUED, _PORT.sub("", self.host), "", flag)
 
 
 @lru_cache(maxsize=_LANES)

@@ -5,13 +5,15 @@ from __future__ import annotations
 import io
 import pickle
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from itemadapter import ItemAdapter
 
 from .._urls.canonical import Url
+from .._urls.keys import key_of
 from . import values
+from .base import Seen, Store
 
 _PLAIN_CLASSES = frozenset(
     """builtins:set builtins:frozenset builtins:bytearray collections:OrderedDict datetime:date
@@ -45,10 +47,36 @@ def safe_request(data: bytes) -> bytes:
         return data
 
 
-def earlier_spelling(raw: str, parse: Callable[[str], Url]) -> str | None:
-    """Return the canonical form of format 2, if it differs: that told `(` from `%28`."""
-    path, mark, query = raw.partition("?")
-    guarded = _KEPT_IN_PATH.sub(_GUARD, path) + mark + _KEPT_IN_QUERY.sub(_GUARD, query)
-    if guarded == raw:
-        return None
-    return re.sub(_GUARD + "(..)", lambda found: "%" + found[1].upper(), parse(guarded).text)
+class EarlierKeys:
+    """Looks a URL up under its key of format 2, which told `(` from `%28`."""
+
+    def __init__(self, seen: Seen, parse: Callable[[str], Url]) -> None:
+        self._seen, self._parse = seen, parse
+
+    @classmethod
+    def of(cls, store: Store, parse: Callable[[str], Url]) -> EarlierKeys | None:
+        return cls(store.seen, parse) if store.shape.get("first_format", 3) < 3 else None
+
+    def has(self, raw: str, method: str, body: bytes) -> bool:
+        path, mark, query = raw.partition("?")
+        guarded = _KEPT_IN_PATH.sub(_GUARD, path) + mark + _KEPT_IN_QUERY.sub(_GUARD, query)
+        if guarded == raw:
+            return False
+        old = re.sub(_GUARD + "(..)", lambda one: "%" + one[1].upper(), self._parse(guarded).text)
+        return key_of(old, method, body) in self._seen
+
+
+def note_fields(stored: Mapping[str, Any], meta: Mapping[str, Any]) -> dict[str, Any]:
+    """Convert the note on a request from format 1, which was a dict."""
+    url, hops = stored.get("tried") or (None, 0)
+    is_sent_again = "retry_times" in meta or "waits" in stored
+    is_same = url is not None and hops == len(meta.get("redirect_urls", ()))
+    return {
+        **{name: stored.get(name) for name in ("parent", "refused_at", "would")},
+        "inherited": stored.get("inherited", 0),
+        "url": url,
+        "hops": hops,
+        "role": "refetch" if "wall" in stored else "sample" * (stored.get("released") == "p"),
+        "is_retry": is_sent_again and is_same,
+        "refusals": stored.get("waits", 0),
+    }

@@ -21,9 +21,10 @@ from support.sites import Reply, Visit, page, prose, redirect, ticking, tree
 from support.spiders import Follow
 
 from adaptive.frugal import Frugal, simulate
-from scrapy_smartdedup._scrapy.crawl import crawl_of
+from scrapy_smartdedup._learner.rules.requests import learner_for
 from scrapy_smartdedup._pages.noise import without
 from scrapy_smartdedup._pages.page import read_markup
+from scrapy_smartdedup._scrapy.crawl import crawl_of
 
 SIZE = 120
 ORDERS = pytest.mark.parametrize("order", [{}, BREADTH_FIRST], ids=["depth", "breadth"])
@@ -528,10 +529,10 @@ def test_a_slow_headline_is_noise_though_noise_was_most_of_the_first_page():
         return body.replace("<h1>", noise + "<h1>")
 
     def without_noise(crawler):
-        crawl = crawl_of(crawler)
+        learner = crawl_of(crawler).context.shared(learner_for)
         answers = [app(Visit("/item/1", "GET", {}, b"")) for _ in range(100)][::99]
         pages = [read_markup(Selector(text=answer).root) for answer in answers]
-        return [without(one.texts, crawl.parking_learner.noise_of("a.test")) for one in pages]
+        return [without(one.texts, learner.noise_of("a.test")) for one in pages]
 
     one, later = simulate(app, width=1, report=without_noise).report
     assert one == later

@@ -7,8 +7,9 @@ from support.sites import page, prose
 
 from adaptive import small_sites
 from adaptive.frugal import simulate
-from scrapy_smartdedup._scrapy.crawl import crawl_of
 from scrapy_smartdedup._learner import ledger
+from scrapy_smartdedup._learner.rules.requests import learner_for
+from scrapy_smartdedup._scrapy.crawl import crawl_of
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._stores.base import CHANGES
 from scrapy_smartdedup._stores.description import shape_of
@@ -16,7 +17,7 @@ from scrapy_smartdedup._stores.sqlite.store import FolderStore
 
 
 def ledger_of(crawler):
-    return crawl_of(crawler).parking_learner.sites["a.test"].ledger
+    return crawl_of(crawler).context.shared(learner_for).sites["a.test"].ledger
 
 
 def store_entry(folder, topic, entry):

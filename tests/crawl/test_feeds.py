@@ -14,9 +14,9 @@ from scrapy.extensions import spiderstate
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.statscollectors import MemoryStatsCollector
 
+from scrapy_smartdedup._errors import StoreError
 from scrapy_smartdedup._scrapy.unstable.feeds import Feeds
 from scrapy_smartdedup._scrapy.unstable.spider_state import SpiderState
-from scrapy_smartdedup._errors import StoreError
 
 pytestmark = pytest.mark.engine
 

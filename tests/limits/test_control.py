@@ -17,7 +17,7 @@ from support.sites import Reply, page, prose, tree, wait_for
 
 from scrapy_smartdedup import Guard, SettingError
 from scrapy_smartdedup._limits.bans import pause_for, retry_after
-from scrapy_smartdedup._limits.top import TopList, hour_of, top_rows
+from scrapy_smartdedup._limits.top import SiteCounts, hour_of, top_rows
 from scrapy_smartdedup._stores.sqlite.control import SqliteControl
 
 FILTERED = {"filtered_start": True}
@@ -90,8 +90,8 @@ def test_the_top_list(serve, crawl, lasting_store):
 @pytest.mark.parametrize("name", ["top.jsonl", "top.sqlite"])
 def test_old_hours_are_archived_once_and_then_deleted(tmp_path, name):
     control, now, file = SqliteControl(None), time.time(), tmp_path / name
-    top = TopList(control, str(file))
-    top.counts["requests"]["a'; DROP"] += 3
+    top = SiteCounts(control, str(file))
+    top.add("requests", "a'; DROP", 3)
     top.flush(now)
     top.retire(now)
     assert not file.exists()

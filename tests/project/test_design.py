@@ -5,6 +5,7 @@ import graphlib
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -12,8 +13,8 @@ from support.crawls import help_of
 
 import scrapy_smartdedup
 from scrapy_smartdedup import Decision, signals
-from scrapy_smartdedup._scrapy import requests as meta
-from scrapy_smartdedup._reporting.advice import MEANINGS
+from scrapy_smartdedup._policy import meta
+from scrapy_smartdedup._rules import RULES
 from scrapy_smartdedup._settings.config import NAMES
 
 ROOT = Path(__file__).parents[2]
@@ -43,26 +44,29 @@ def users_of(*libraries):
 
 
 def test_scrapy_and_redis_stay_at_the_edge():
-    edge = ("_components.", "_crawl.", "_cli.context", "_cli.changes")
+    edge = ("_scrapy.", "_cli.context", "_cli.changes")
     assert all(one.startswith(edge) for one in users_of("scrapy", "scrapy_redis", "twisted"))
-    assert all(
-        one.startswith(("_stores.redis.", "_crawl.scrapy_redis")) for one in users_of("redis")
-    )
-    assert {one.split(".")[0] for one in users_of("_components")} == {"__init__", "_components"}
+    edge = ("_stores.redis.", "_scrapy.job.scrapy_redis")
+    assert all(one.startswith(edge) for one in users_of("redis"))
 
 
-@pytest.mark.parametrize(
-    "module", ["_crawl.admission", "_crawl.departure", "_learner.learner", "_reporting.why"]
-)
-def test_decisions_need_no_scrapy(module):
-    code = f"import sys, scrapy_smartdedup.{module}; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT)
-    assert not {"scrapy", "redis", "twisted"} & set(loaded.split())
+def test_imports_go_down_the_layout():
+    layout = re.findall(r"^\| `(_\w+)", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+    assert {one.name for one in PACKAGE.glob("_[a-z]*") if one.is_dir()} <= set(layout)
+    for module in SOURCES:
+        own, *others = (name.split(".")[0] for name in (module, *imports_of(module)))
+        if own in layout:
+            assert not set(others) & set(layout[: layout.index(own)]), module
 
 
-def test_only_components_reach_for_the_wired_parts():
-    users = {module for module in SOURCES if "_crawl.wiring" in imports_of(module)}
-    assert users and all(module.startswith("_components.") for module in users)
+def test_no_folder_has_more_than_twenty_files():
+    assert max(Counter(name.rpartition(".")[0] for name in SOURCES).values()) <= 20
+
+
+def test_only_components_reach_for_the_parts_of_a_crawl():
+    users = {module for module in SOURCES if "_scrapy.crawl" in imports_of(module)}
+    components = ("_scrapy.middlewares.", "_scrapy.scheduler", "_scrapy.dupefilter")
+    assert users and all(module.startswith(components) for module in users)
 
 
 def test_no_import_cycle():
@@ -84,9 +88,11 @@ def reaches_inside(module):
     return any(re.match(r"scrapy\..*\b_|pydispatch", name) for name in imports_of(module))
 
 
-def test_scrapys_private_api_is_used_in_one_module():
-    adapters = [one for one in SOURCES if one.startswith(("_components.", "_crawl.", "_cli."))]
-    assert [module for module in adapters if reaches_inside(module)] == ["_crawl.internals"]
+def test_scrapys_private_api_is_used_in_one_folder():
+    users = [
+        one for one in SOURCES if one.startswith(("_scrapy.", "_cli.")) and reaches_inside(one)
+    ]
+    assert users and all(one.startswith("_scrapy.unstable.") for one in users)
 
 
 def test_the_command_starts_without_scrapy_or_redis():
@@ -128,13 +134,14 @@ def test_the_reference_of_names_meta_keys_and_signals():
 
 
 def test_the_stats_reference():
-    counted = in_source(r'(?:\b_?count\("|inc_value\("smartdedup/)([a-z][\w/]+)"', "_crawl") - {
+    counted = in_source(r'(?:\b_?count\("|inc_value\("smartdedup/)([a-z][\w/]+)"') - {
         "dequeued",
         "enqueued",
     }
     assert documented("reference.md", r"`smartdedup/([a-z_/]+)`") == counted
     skips = in_source(r'Decision\(\s*(?:DROP|PARK), "(\w+)"')
-    assert skips <= set(MEANINGS) <= documented("reference.md", r"`(\w+)`")
+    meanings = {"duplicate", "invalid", *(name for rule in RULES for name in rule.meanings)}
+    assert skips <= meanings <= documented("reference.md", r"`(\w+)`")
     assert documented("control.md", r"^\| `([a-z_]+)` \|") == in_source(r'\._?alert\(\s*"(\w+)"')
 
 

@@ -20,18 +20,18 @@ from scrapy_smartdedup._learner.learner import Learner
 from scrapy_smartdedup._learner.ledger import Ledger
 from scrapy_smartdedup._learner.links import Link
 from scrapy_smartdedup._learner.rule_files import HEADER, Rule, read_rules, write_rules
+from scrapy_smartdedup._learner.rules.chains import Chains, Step
 from scrapy_smartdedup._limits.bans import retry_after
 from scrapy_smartdedup._packed import PackedTable
 from scrapy_smartdedup._pages.page import read_markup, read_text
-from scrapy_smartdedup._routes.filter import PatternFilter
 from scrapy_smartdedup._reporting.log import LogWriter, entry_for, read_log
+from scrapy_smartdedup._routes.filter import PatternFilter
 from scrapy_smartdedup._settings.config import NAMES, Config
 from scrapy_smartdedup._settings.values import rate
 from scrapy_smartdedup._stores.description import checked, shape_of
 from scrapy_smartdedup._stores.labels import Lane
 from scrapy_smartdedup._stores.site_cache import SiteCache
 from scrapy_smartdedup._stores.sqlite.store import FolderStore
-from scrapy_smartdedup._learner.rules.chains import Chains, Step
 from scrapy_smartdedup._urls.aliases import Aliases
 from scrapy_smartdedup._urls.canonical import UrlParser
 from scrapy_smartdedup._urls.masks import masked

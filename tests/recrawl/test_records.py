@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from scrapy import Selector
 from scrapy.http import TextResponse
 
-from scrapy_smartdedup._recrawl.rules.reading import mentions_in
 from scrapy_smartdedup._pages import rows
 from scrapy_smartdedup._recrawl.content import made_up
 from scrapy_smartdedup._recrawl.history import History
 from scrapy_smartdedup._recrawl.rates import changes_per_round, is_due, note_visit
 from scrapy_smartdedup._recrawl.records import Record, Row, merged
+from scrapy_smartdedup._scrapy.pages import mentions_in
 from scrapy_smartdedup._urls.canonical import UrlParser
 
 parse = UrlParser().parse

@@ -11,7 +11,7 @@ from support.sites import page, prose, tree
 from support.spiders import Follow
 
 from scrapy_smartdedup import SettingError
-from scrapy_smartdedup._scrapy import internals
+from scrapy_smartdedup._scrapy.unstable import internals
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._stores.description import shape_of
 from scrapy_smartdedup._stores.sqlite import connection

@@ -13,9 +13,9 @@ from parsel import Selector
 from support.sites import page, prose
 
 from scrapy_smartdedup import Decision
+from scrapy_smartdedup._learner.rules.chains import Chains, Step
 from scrapy_smartdedup._pages.page import read_markup
 from scrapy_smartdedup._settings.config import TRAP_LIMITS
-from scrapy_smartdedup._learner.rules.chains import Chains, Step
 from scrapy_smartdedup._urls.canonical import UrlParser
 
 parse = UrlParser().parse

@@ -7,22 +7,27 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..._bounded import Bounded
-from ..._policy.decision import DROP, Decision
-from ..judge import Judge, Verdict
-from ..ledger import Ledger
-from ..reading import Reading
 from ..._pages.page import Page
 from ..._pages.text import has_digit, without_stamps, wording
+from ..._policy.candidate import Candidate, Reply
+from ..._policy.context import Context
+from ..._policy.decision import DROP, Decision
+from ..._policy.rule import TRAPS, Rule
 from ..._urls.canonical import Url
 from ..._urls.dates import DATE, days_between, is_dated, numbers_of, undated
 from ..._urls.masks import masked
+from ..judge import Judge, Verdict
+from ..ledger import Ledger
+from ..reading import Reading
 from .growth import growth_limit, is_loop
+from .requests import parks
 
 # A balance that rises every day looks like a visitor counter, so such a chain gets far more room.
 _SLIGHT_STEP = 1 / 32
 _COUNTER_RISE = 40  # visits by others between two of our own
 _PAGES = 2000  # whose place in a chain is remembered
 _SITES = 200
+_LATE_RANK = 100
 _FOLDERS = 3  # a figure that stands in so many top folders belongs to the frame
 
 
@@ -142,6 +147,39 @@ class Chains:
             else:
                 empty += _SLIGHT_STEP if verdict == Verdict.SLIGHT else 1
         self._steps.put(url.text, Step(step.rule, empty))
+
+
+class EmptyChains(Rule):
+    components = (TRAPS,)
+    is_trap = True
+    meanings = {
+        "calendar": "it lies beyond many empty steps of a calendar ({} steps)",
+        "growth": "it lies beyond many empty steps of a growing URL ({} steps)",
+    }
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._chains = Chains(context.config.trap_limits)
+
+    @classmethod
+    def is_used(cls, context: Context) -> bool:
+        return context.waiting is not None and not parks(context)
+
+    def on_enqueue(self, one: Candidate) -> Decision | None:
+        if not one.parent or one.redirects:
+            return None
+        step = self._chains.follow(one.parent, one.url)
+        if isinstance(step, Decision):  # the way back is a mere duplicate
+            return None if one.max_age is None and self._context.is_seen(one) else step
+        if step:
+            one.note = one.note._replace(step=list(step))
+            # An empty step waits for the pages it links to, which may show that it was not in vain.
+            one.rank = _LATE_RANK if step.empty else 0
+        return None
+
+    def on_response(self, one: Candidate, reply: Reply) -> None:
+        if reply.is_evidence and one.note.step:
+            self._chains.arrive(one.url, one.parent, Step(*one.note.step[:2]), reply.page)
 
 
 def _kind(url: Url) -> str:

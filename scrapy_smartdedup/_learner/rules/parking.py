@@ -1,159 +1,173 @@
-"""Parked requests: a lane for each site and kind, looked at again when the site is idle."""
+"""Park the links that the learner puts off, and bring them back when their site is idle."""
 
 from __future__ import annotations
 
+import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import partial
+from traceback import format_exc
 
-from scrapy import Request
-
-from ..._policy.decision import DUPLICATE, PARK, RELEASE, Decision
-from ..learner import Description, Learner
-from ..links import Link
-from ..._reporting.outcome import Family, ParkedSite
-from ..._stores.base import PARKED, QUEUED, Entry
-from ..._stores.labels import RELEASED, SAMPLED, Label, Lane
-from ..._policy.lists import Lists
-from ..._urls.canonical import Url
+from ..._errors import StoreError
 from ..._policy.candidate import Candidate
-from ..._scrapy.events.decisions import DecisionStream
-from .requests import Experiments
-from ..._policy.note import REFETCH, REPLACEMENT, SAMPLE, amend, note_in
-from ..._scrapy.job.queue import RequestQueue, url_of
-from ..._scrapy.requests import RequestReader
+from ..._policy.context import Context
+from ..._policy.decision import DUPLICATE, PARK, Decision
+from ..._policy.note import REFETCH, REPLACEMENT, SAMPLE
+from ..._policy.plan import Move, Release
+from ..._policy.rule import FILTER, TRAPS, Hold, Idle, Rule
+from ..._stores.base import PARKED
+from ..._stores.labels import RELEASED, SAMPLED, Label, Lane
+from ..._urls.keys import key_of
+from ..learner import Learner
+from ..links import COMPOSED, Link, Position
+from .requests import RecentPages, learner_for, link_of, parks
 
-_RELEASES = {RELEASED: Decision(RELEASE, "evidence"), SAMPLED: Decision(RELEASE, "probe")}
-_NOT_JUDGED = Description(Decision(PARK, "deferred", "(not yet judged)"))
-_EXAMPLES = 20  # of the largest families; each costs a call to the store
 
+class Parking(Rule):
+    """In any other mode than `adaptive`, it only releases what an earlier run parked."""
 
-class Parking:
-    def __init__(
-        self,
-        learner: Learner | None,
-        queue: RequestQueue,
-        experiments: Experiments,
-        decisions: DecisionStream,
-        lists: Lists,
-        parse: Callable[[str], Url],
-        reader: RequestReader,
-    ) -> None:
-        """Without a learner, all that an earlier run parked is released."""
-        self._learner = learner
-        self._queue = queue
-        self._experiments = experiments
-        self._decisions = decisions
-        self._lists = lists
-        self._parse = parse
-        self._reader = reader
-        self.wait = 0.0  # seconds after the last review, when a wall is due for another try
+    components = (TRAPS, FILTER)
+    meanings = {
+        "barren": "pages of its kind kept bringing nothing new ({} in a row)",
+        "deferred": "it waits for its kind to prove useful, which so far has brought nothing new",
+        "rules": "a line of SMART_DEDUP_RULES matches it",
+        "mirror": "the same page was fetched under another host name or scheme",
+        "default_document": "the same page was fetched with or without a name such as index.html",
+    }
 
-    def lane_for(self, one: Candidate, kind: str) -> Lane:
-        """The lane of a request that is being parked."""
-        if self._learner:
-            self._learner.parked(one.link, kind)
-        return Lane(PARKED, one.url.netloc, kind)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.learner = context.shared(learner_for) if parks(context) else None
+        self._recent = context.shared(RecentPages)
 
-    def comes_back(self, request: Request, flag: str) -> bool:
-        """False if an equal request was queued in its place while it was parked."""
-        role, learner = note_in(request.meta).role, self._learner
-        if role in (REPLACEMENT, REFETCH) or flag not in _RELEASES:
-            return True
-        if learner and learner.is_needless(self._parse(request.url)):
-            self._decisions.announce(request, DUPLICATE)
+    @classmethod
+    def is_used(cls, context: Context) -> bool:
+        return context.waiting is not None
+
+    def on_enqueue(self, one: Candidate) -> Decision | None:
+        learner, config = self.learner, self._context.config
+        if not (learner and one.url.host):
+            return None
+        one.is_settled = False
+        self._place(learner, one)
+        if one.is_plain and not (one.is_exempt or one.item_part):
+            url = learner.identity(one.url)
+            if url.text != one.url.text:
+                one.key = key_of(url.text)
+                # It may have been fetched under the key that it had before a part proved idle.
+                # The learner remembers all rounds, so a round goes by its own pages.
+                if not config.recrawl and one.max_age is None and learner.has_fetched(one.url):
+                    return DUPLICATE
+        return None
+
+    def _place(self, learner: Learner, one: Candidate) -> None:
+        """Note where the link stood on its page, and give it a rank by that."""
+        if one.parent and not (one.note.place or one.redirects):
+            page = self._recent.observed.get(one.parent.text)
+            seen = page.observation if page else None
+            try:
+                place = learner.link(one.url, one.callback, one.parent, seen).place
+            except StoreError:
+                raise
+            except Exception:  # raised into Scrapy, it would lose the request
+                message = "A link could not be judged, so it is followed. Please report this:\n%s"
+                self._context.events.say_once(logging.ERROR, message, format_exc())
+                place = str(Position(COMPOSED))
+            one.note = one.note._replace(place=place)
+        if not self._context.config.dry_run:
+            one.rank = learner.rank(link_of(one))
+
+    def on_refused(self, one: Candidate, decision: Decision) -> bool:
+        """Queue a duplicate in place of a parked request, if the duplicate would not be parked."""
+        learner, is_get = self.learner, one.method == "GET" and one.url.host
+        if not (learner and is_get and decision is DUPLICATE) or self._context.config.dry_run:
             return False
-        if flag == SAMPLED:
-            amend(request.meta, role=SAMPLE)
-        return True
+        is_fetched = learner.has_fetched(one.url)
+        is_wanted = bool(one.is_exempt or one.redirects or one.item_part or not one.parent)
+        one.is_settled = is_fetched or is_wanted
+        if is_fetched:
+            return False
+        self._place(learner, one)
+        if is_replacement := learner.found_again(link_of(one), is_wanted=is_wanted):
+            one.note = one.note._replace(role=REPLACEMENT)
+        return is_replacement
 
-    def announce_release(self, request: Request, flag: str) -> None:
-        if flag in _RELEASES:
-            self._decisions.announce(request, _RELEASES[flag])
+    def on_dequeue(self, one: Candidate) -> Hold | None:
+        if not (learner := self.learner):
+            return None
+        flag = one.lane.flag if one.lane else ""
+        if flag in (RELEASED, SAMPLED) and one.note.role not in (REPLACEMENT, REFETCH):
+            if learner.is_needless(one.url):  # an equal request was queued while it was parked
+                return Hold(DUPLICATE)
+            if flag == SAMPLED:
+                one.amend(role=SAMPLE)
+        if one.redirects or one.note.role or not (one.parent and one.is_plain_get):
+            return None
+        if not (objection := learner.decide(link_of(one))):
+            return None
+        decision, kind = objection
+        if not one.item_part:
+            lane = Lane(PARKED, one.url.netloc, kind) if decision.action == PARK else None
+            return Hold(decision, lane)
+        if decision.action == PARK:
+            self._context.events.say_once(
+                logging.WARNING,
+                "Requests with %s may carry half an item, so they are never parked, though "
+                "pages like theirs keep saying nothing new. If that value is no part of an "
+                "item, give the requests meta={'smart_dedup': True}",
+                one.item_part,
+            )
+        return None
 
-    def _by_site(self, lanes: Mapping[str, int]) -> dict[str, dict[str, int]]:
+    def on_parked(self, one: Candidate, lane: Lane) -> None:
+        if self.learner:
+            self.learner.parked(link_of(one), lane.slot)
+
+    def on_idle(self, idle: Idle) -> float | None:
+        """Take the next turn of the second pass, or of the audit."""
         sites: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        for name, size in lanes.items():
-            lane = Lane.parse(name)
-            if lane.slot and self._learner:
+        for name, size in idle.parked.items():
+            if (lane := Lane.parse(name)).slot and self.learner:
                 sites[lane.host][lane.slot] = size
-            else:  # parked by version 1, or in another mode
-                self._queue.release_lane(name, self._queued(lane.host, RELEASED))
-        return sites
+            else:  # it has no kind, or this mode parks nothing
+                self._context.plan.append(Release(lane, lane.as_queued(RELEASED)))
+        waits = [
+            self._review(self.learner, Lane(PARKED, site), kinds)
+            for site, kinds in sites.items()
+            if self.learner
+            and (idle.hosts is None or Lane(PARKED, site).as_queued("").host in idle.hosts)
+        ]
+        return min(filter(None, waits), default=None)
 
-    def _queued(self, site: str, flag: str) -> Lane:
-        return Lane(QUEUED, self._parse(f"http://{site}/").host, "", flag)
+    def _review(self, learner: Learner, site: Lane, kinds: dict[str, int]) -> float:
+        plan, released = self._context.plan, site.as_queued(RELEASED)
+        review = learner.review(site.host, kinds)
+        misplaced = [
+            Move(entry, released)
+            for kind in review.recheck
+            for entry, label in self._context.labels(site._replace(slot=kind))
+            if learner.is_misplaced(self._link_in(label), kind)
+        ]
+        if review.recheck and not misplaced:
+            review = learner.review(site.host, kinds)
+        plan += misplaced
+        sampled = site.as_queued(SAMPLED)
+        plan += [
+            Release(site._replace(slot=one), sampled, is_sample=True) for one in review.samples
+        ]
+        plan += [Release(site._replace(slot=one), released) for one in review.release]
+        self._recent.plan_experiments(learner, site.host)
+        return review.wait
 
-    def review(self, hosts: Collection[str] | None = None) -> None:
-        """Queue what the learner releases, and the samples that it asks for."""
-        if hosts is None:
-            self._review_lanes(None, self._queue.lanes(PARKED))
-        else:  # other sites are being crawled, so this must not wait for the store
-            self._queue.parked_lanes(hosts, partial(self._review_lanes, hosts))
-
-    def _review_lanes(self, hosts: Collection[str] | None, lanes: Mapping[str, int]) -> None:
-        self.wait = 0
-        for site, kinds in self._by_site(lanes).items():
-            if self._learner and (hosts is None or self._queued(site, "").host in hosts):
-                self._review(self._learner, site, kinds)
-
-    def _review(self, learner: Learner, site: str, kinds: dict[str, int]) -> None:
-        review = learner.review(site, kinds)
-        if review.recheck and not self._recheck(learner, site, review.recheck):
-            review = learner.review(site, kinds)
-        for kind in review.samples:
-            self._queue.release_sample(str(Lane(PARKED, site, kind)), self._queued(site, SAMPLED))
-        for kind in review.release:
-            self._queue.release_lane(str(Lane(PARKED, site, kind)), self._queued(site, RELEASED))
-        self._experiments.run(site)
-        self.wait = min(filter(None, [self.wait, review.wait]), default=0)
-
-    def _recheck(self, learner: Learner, site: str, kinds: Iterable[str]) -> int:
-        """Release the requests that are no longer parked where they belong, and count them."""
-        count = 0
-        for kind in kinds:
-            for entry in list(self._queue.scan(str(Lane(PARKED, site, kind)))):
-                if learner.is_misplaced(self._link_in(entry), kind):
-                    self._queue.move(entry, self._queued(site, RELEASED))
-                    count += 1
-        return count
-
-    def _link_in(self, entry: Entry) -> Link:
-        if isinstance(entry.payload, Request):
-            return self._reader.read(entry.payload).link
-        label = Label.parse(entry.label)
-        parent = self._parse(label.parent) if label.parent else None
-        return Link(self._parse(label.url), parent, label.callback, label.place)
+    def _link_in(self, label: Label) -> Link:
+        parse = self._context.parse
+        parent = parse(label.parent) if label.parent else None
+        return Link(parse(label.url), parent, label.callback, label.place)
 
     def release_wanted(self, *, by_rules: bool = False) -> None:
-        """Queue the stored requests that the allow list, or a rule file, now lets through."""
-        learner = self._learner if by_rules else None
-        for name in self._queue.lanes(PARKED) if self._lists.allow or learner else ():
-            for entry in list(self._queue.scan(name)):
-                if self._lists.allows(url_of(entry)) or (
-                    learner and not learner.decide(self._link_in(entry))
+        """Queue the parked requests that the allow list, or a rule file, now lets through."""
+        context, learner = self._context, self.learner if by_rules else None
+        for lane in context.lanes(PARKED) if context.lists.allow or learner else ():
+            for entry, label in context.labels(lane):
+                if context.lists.allows(label.url) or (
+                    learner and not learner.decide(self._link_in(label))
                 ):
-                    self._queue.move(entry, self._queued(Lane.parse(name).host, RELEASED))
-
-    def census(self) -> list[ParkedSite]:
-        """What stays parked, the largest site and family first."""
-        sizes: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        lanes = self._queue.lanes(PARKED)
-        shown = {Lane.parse(name)[1:3]: name for name, _ in lanes.most_common(_EXAMPLES)}
-        for name, size in lanes.most_common():
-            _, site, kind, _ = Lane.parse(name)
-            sizes[site][kind] = sizes[site].get(kind, 0) + size
-        sites, learner = [], self._learner
-        for site, kinds in sizes.items():
-            families = []
-            for kind, size in kinds.items():
-                why, tried, is_doubtful = (
-                    learner.describe(site, kind) if learner and kind else _NOT_JUDGED
-                )
-                entry = self._queue.sample(shown[site, kind]) if (site, kind) in shown else None
-                example = url_of(entry) if entry else ""
-                families.append(
-                    Family(site, why.rule, why.pattern or "", size, tried, example, is_doubtful)
-                )
-            sites.append(ParkedSite(site, families, learner.audit(site) if learner else None))
-        return sorted(sites, key=lambda site: -site.size)
+                    context.plan.append(Move(entry, lane.as_queued(RELEASED)))

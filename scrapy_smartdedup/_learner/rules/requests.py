@@ -1,51 +1,95 @@
-"""The learner's own requests. They never reach the spider."""
+"""Hold what the learner's rules share: the learner, and the last pages and their requests."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from ..._bounded import Bounded
-from ..learner import Learner
-from ..._policy import note as notes
 from ..._policy.candidate import Candidate
-from ..._scrapy.own_requests import anonymous, ignore, repeat_of
-
-if TYPE_CHECKING:
-    from scrapy import Request
+from ..._policy.context import Context
+from ..._policy.note import EXPERIMENT, Note
+from ..._policy.plan import Ask
+from ..._settings.config import ALLOWANCE
+from ..._urls.hosts import for_site
+from ..learner import Learner, Observation
+from ..links import Link
+from ..rule_files import read_rules
 
 _PAGES = 400  # whose requests are kept; the newer half always is
 _SITES = 4000
 
 
-class RecentRequests:
-    """The requests of the last pages, so that one can be sent again as the spider made it."""
-
-    def __init__(self) -> None:
-        self.by_url: Bounded[str, tuple[Request, Candidate]] = Bounded(_PAGES)
-        self.by_site: Bounded[str, Request] = Bounded(_SITES)
-
-    def add(self, url: str, request: Request, one: Candidate) -> None:
-        self.by_url.put(url, (request, one))
-        self.by_site.put(one.url.netloc, request)
+def parks(context: Context) -> bool:
+    is_crawl = context.waiting is not None
+    return is_crawl and context.config.mode == "adaptive" and context.installed.dupefilter
 
 
-class Experiments:
-    def __init__(
-        self, learner: Learner | None, recent: RecentRequests, count: Callable[[str], object]
-    ) -> None:
-        self._learner = learner
-        self._recent = recent
-        self._count = count
-        self.send: Callable[[Request], object] = ignore  # the scheduler in use says how
+def learns(context: Context) -> bool:
+    config = context.config
+    is_needed = config.mode == "adaptive" or config.drop_repeats or config.dry_run or config.recrawl
+    return context.waiting is not None and is_needed
 
-    def run(self, site: str) -> None:
-        for url, parent, is_made_up in self._learner.experiments(site) if self._learner else ():
+
+def learner_for(context: Context) -> Learner:
+    config = context.config
+
+    def allowance_of(host: str) -> int:
+        pages = for_site(config.allowance, host)
+        return ALLOWANCE if pages is None else pages
+
+    learner = Learner(
+        context.parse,
+        context.store.journal,
+        rules=read_rules(config.rules) if config.rules else (),
+        allowance=allowance_of,
+        audit=config.audit,
+        experiments=(parks(context) or config.recrawl)
+        and config.experiments
+        and not config.dry_run,
+        by_items=config.evidence == "items",
+        dry_run=config.dry_run,
+    )
+    context.caches.append(learner.sites)
+    return learner
+
+
+def link_of(one: Candidate) -> Link:
+    return Link(one.url, one.parent, one.callback, one.note.place)
+
+
+@dataclass
+class Observed:
+    link: Link
+    observation: Observation
+    has_news: bool
+
+
+class Sent(NamedTuple):
+    request: Any
+    candidate: Candidate
+
+
+class RecentPages:
+    """Keeps the last requests, so that one can be sent again as the spider made it."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.observed: WeakValueDictionary[str, Observed] = WeakValueDictionary()  # by URL
+        self.by_url: Bounded[str, Sent] = Bounded(_PAGES)
+        self.by_site: Bounded[str, Any] = Bounded(_SITES)
+
+    def add(self, url: str, one: Candidate) -> None:
+        self.by_url.put(url, Sent(one.request, one))
+        self.by_site.put(one.url.netloc, one.request)
+
+    def plan_experiments(self, learner: Learner, site: str) -> None:
+        for url, parent, is_made_up in learner.experiments(site):
+            own = self.by_url.get(url.text)
             # Without a request to copy, it would go without the spider's proxy.
-            own, one = self._recent.by_url.get(url.text, (None, None))
-            if not (model := own or self._recent.by_site.get(site)):
-                continue
-            raw = one.raw if one and one.url == url else url.text
-            note = notes.Note(parent=parent.text, url=raw, role=notes.EXPERIMENT)
-            self._count("experiments")
-            self.send((anonymous if is_made_up else repeat_of)(model, raw, note))
+            if model := own.request if own else self.by_site.get(site):
+                raw = own.candidate.raw if own and own.candidate.url == url else url.text
+                note = Note(parent=parent.text, url=raw, role=EXPERIMENT, is_anonymous=is_made_up)
+                self._context.events.count("experiments")
+                self._context.plan.append(Ask(model, note))

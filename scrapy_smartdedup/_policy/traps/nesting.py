@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 
-from ..decision import DROP, Decision
 from ..._urls.canonical import Url
+from ..decision import DROP, Decision
 
 _LEVELS = 4  # single sign-on nests other URLs nearly this deep, but not the same one
 _DELIMITER = re.compile(r"%(?:25){0,40}(?:3F|3D|26)")
 _NAME = re.compile(r"[?&]([\w.-]{1,64})=")
 
 
-def nested_url(url: Url, limits: Mapping[str, int]) -> Decision | None:
+def nested_url(url: Url) -> Decision | None:
     if url.text.count("?") < 2:
         return None
     for name, value in url.pairs:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
-from ..decision import DROP, Decision
 from ..._urls.canonical import Url
+from ..decision import DROP, Decision
 
 _ROUNDS = {1: 5, 2: 4}  # by the length of the cycle; three rounds for any longer one
 _LONGEST_CYCLE = 8
 _JUMBLED_REPEATS = 7
 
 
-def repeated_segments(url: Url, limits: Mapping[str, int]) -> Decision | None:
+def repeated_segments(url: Url) -> Decision | None:
     parts = url.path.split("/")
     if len(parts) < 6 or len({*parts}) >= len(parts) - 1:
         return None

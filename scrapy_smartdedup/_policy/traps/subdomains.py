@@ -1,23 +1,35 @@
-"""A domain that answers to any name, and links to new ones without end."""
+"""Stop a domain that answers to any name, and links to new ones without end."""
 
 from __future__ import annotations
 
 from ..._bounded import Bounded
-from ..decision import DROP, Decision
-from ..._urls.hosts import registrable_domain
 from ..._packed import PackedTable
+from ..._urls.hosts import registrable_domain
 from ..._urls.keys import KEY_BYTES, key_of
+from ..candidate import Candidate
+from ..context import Context
+from ..decision import DROP, Decision
+from ..rule import TRAPS, Rule
 
 
-class Subdomains:
-    """Counted by each worker for itself, within one run."""
+class Subdomains(Rule):
+    """Counts in each worker for itself, within one run."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    components = (TRAPS,)
+    is_trap = True
+    meanings = {"subdomains": "its domain has too many hosts (over {})"}
+
+    def __init__(self, context: Context) -> None:
+        self._limit = context.config.trap_limits["subdomains"]
         self._admitted = PackedTable(KEY_BYTES)
         self._counts: Bounded[str, int] = Bounded(100_000)
 
-    def refusal(self, host: str) -> Decision | None:
+    @classmethod
+    def is_used(cls, context: Context) -> bool:
+        return context.waiting is not None
+
+    def on_enqueue(self, one: Candidate) -> Decision | None:
+        host = one.url.host
         if host.count(".") < 2 or host[-1].isdigit() or key_of(host) in self._admitted:
             return None
         domain = registrable_domain(host)

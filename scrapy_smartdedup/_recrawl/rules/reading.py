@@ -1,22 +1,20 @@
-"""Read Scrapy's requests and responses as a round needs them."""
+"""Read requests and responses as a round needs them."""
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Any
 from urllib.parse import urljoin
 
-from scrapy import Selector
-from scrapy.http import HtmlResponse, TextResponse, XmlResponse
-from scrapy.utils.gz import gunzip, gzip_magic_number
-from scrapy.utils.response import get_base_url
-
-from ..._learner.learner import Learner
-from ..._pages import rows
+from ..._learner.rules.requests import learner_for
 from ..._pages.links import PageLinks
-from ..._pages.page import Page, read_binary
+from ..._pages.page import read_binary
+from ..._policy.candidate import Candidate, Reply
+from ..._policy.context import Context
+from ..._policy.meta import SWITCH, item_parts_of
+from ..._urls.canonical import Url
+from ..._urls.keys import key_of, number_of
+from ..._urls.shapes import shape_of
 from ..content import Content
 from ..records import (
     ASKS_PASSWORD,
@@ -30,53 +28,29 @@ from ..records import (
 )
 from ..round import Round
 from ..targets import Answer, Target
-from ..._urls.canonical import Url
-from ..._urls.keys import key_of, number_of
-from ..._urls.shapes import shape_of
-from ..._policy.candidate import Candidate
-from ..._scrapy.identity import Identity
-from ..._scrapy.own_requests import is_signed_in
-from ..._scrapy.pages import read_page
-from ..._scrapy.requests import SWITCH, item_parts_of
 
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.http import Response
-
-_LARGEST_SITEMAP = 52_428_800  # bytes, by the sitemap protocol
-_XML_STARTS = (b"<?xml", b"<urlset", b"<sitemapindex", b"<feed", b"<rss")
+_CREDENTIALS = (b"auth", b"cookie", b"key", b"session", b"token")
 _KEPT_PAGES = 1000  # of a site; its noise is learned early
 _KEPT_BYTES = 16_000_000  # of text, for all sites
 
 
-def carried_by(request: Request) -> int:
+def carried_by(request: Any) -> int:
     """Return a digest of a request's data. What has no steady `repr` always differs."""
     return number_of(repr(list(item_parts_of(request))))
 
 
-def mentions_in(response: Response, parse: Callable[[str], Url]) -> rows.Mentions:
-    body = response.body
-    if isinstance(response, HtmlResponse) and b"<html" in body[:2000].lower():
-        return rows.in_html(response.selector.root, get_base_url(response), parse)
-    with suppress(OSError, EOFError, ValueError, zlib.error):
-        body = gunzip(body, max_size=_LARGEST_SITEMAP) if gzip_magic_number(response) else body
-    # Servers give sitemaps any content type.
-    if isinstance(response, XmlResponse) or body.lstrip(b"\xef\xbb\xbf \r\n").startswith(
-        _XML_STARTS
-    ):
-        return rows.in_xml(
-            Selector(text=body.decode(errors="replace"), type="xml").root, response.url, parse
-        )
-    if isinstance(response, HtmlResponse) and response.selector.type == "html":
-        return rows.in_html(response.selector.root, get_base_url(response), parse)
-    return rows.in_json(response.text) if isinstance(response, TextResponse) else rows.Mentions()
+def _is_signed_in(request: Any) -> bool:
+    """Return whether a downloaded request may have told the site who asks."""
+    names = (name.lower() for name in request.headers if not name.lower().startswith(b"proxy-"))
+    has_header = any(part in name for name in names for part in _CREDENTIALS)
+    return has_header or bool(request.meta.get("playwright")) or "@" in request.url
 
 
-class RecrawlReader:
-    def __init__(self, parse: Callable[[str], Url], learner: Learner, identity: Identity) -> None:
-        self._parse = parse
-        self._learner = learner
-        self._identity = identity
+class RoundReader:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._parse = context.parse
+        self._learner = context.shared(learner_for)
         self._kept: dict[str, list[tuple[Target, Answer]]] = {}
         self._sizes: dict[str, int] = {}
         self._bytes = 0
@@ -85,12 +59,16 @@ class RecrawlReader:
     def key_of(self, url: Url) -> int:
         return int.from_bytes(key_of(self._learner.identity(url).text), "big")
 
-    def target(self, request: Request, one: Candidate) -> Target:
+    def target(self, one: Candidate) -> Target:
+        request, key_of_request = one.request, self._context.key_of
+        assert key_of_request
         is_get = one.method == "GET" and not one.body
-        is_special = self._identity.is_custom or one.is_exempt or "verbatim_url" in request.meta
+        is_special = (
+            self._context.has_fingerprinter or one.is_exempt or "verbatim_url" in request.meta
+        )
         flags = NOT_GET * (not is_get) | NEEDS_PARENT * bool(one.item_part)
         if flags & NOT_GET or is_special:
-            key = int.from_bytes(self._identity.key(request), "big")
+            key = int.from_bytes(key_of_request(request), "big")
         else:
             key, flags = self.key_of(one.url), flags | REWRITABLE
         is_exempt = one.dont_filter or not (
@@ -104,29 +82,29 @@ class RecrawlReader:
     def target_at(self, url: Url) -> Target:
         return Target(url.netloc, self.key_of(url), url.text, "")
 
-    def answer(self, response: Response, request: Request, url: Url, page: Page | None) -> Answer:
-        page = page or read_page(response, lambda _: None, is_exact=True)
-        is_file = page is None or not isinstance(response, TextResponse)
-        is_empty = not response.body.strip() or (not is_file and not (page and page.texts))
+    def answer(self, one: Candidate, reply: Reply) -> Answer:
+        page, url = reply.page, one.url
+        is_file = page is None or not reply.is_text
+        is_empty = not reply.body.strip() or (not is_file and not (page and page.texts))
         if page is None or is_empty:
-            page = read_binary(response.body)
+            page = read_binary(reply.body)
         etag, last_modified, location = (
-            (response.headers.get(name) or b"").decode("latin-1")
+            (reply.headers.get(name) or b"").decode("latin-1")
             for name in ("ETag", "Last-Modified", "Location")
         )
         canonical = url.text
         with suppress(ValueError):
-            location = location and self._parse(urljoin(response.url, location)).text
-            canonical = self._parse(urljoin(response.url, page.canonical.strip())).text
+            location = location and self._parse(urljoin(reply.url, location)).text
+            canonical = self._parse(urljoin(reply.url, page.canonical.strip())).text
         flags = NOINDEX * page.is_noindex | ASKS_PASSWORD * page.asks_password
         return Answer(
-            response.status,
+            reply.status,
             url,
             Content.of(page, PageLinks(page, url, self._parse)),
             self._learner.noise_of(url.netloc),
             etag,
             last_modified,
-            flags | SIGNED_IN * is_signed_in(request),
+            flags | SIGNED_IN * _is_signed_in(one.request),
             location,
             canonical,
             is_file=is_file and not is_empty,

@@ -1,198 +1,123 @@
-"""What an idle crawl does to end its round. One worker does it, and the others wait."""
+"""End a round once the crawl is idle. One worker does it, and the others wait."""
 
 from __future__ import annotations
 
-import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from functools import partial
 
-from scrapy import signals
-from scrapy.exceptions import DontCloseSpider
-
+from ..._learner.rules.requests import RecentPages
+from ..._policy.context import Context
+from ..._policy.note import UNDELIVERED, Note
+from ..._policy.plan import AfterSaving, AfterSpiderIdles, Ask, Discard, Release
+from ..._stores.base import UNCHANGED
+from ..._stores.labels import DUE_NOW, OWED, ROUND_SAMPLE, Lane
 from ..content import made_up
 from ..ending import Check, Ending, Sampling, plan_sample
 from ..numbering import Numbering
 from ..records import GONE, LEADS, OF_CONTENT
-from ..table import ItemTable, Row
+from ..round import Round
+from ..table import Row
 from ..targets import PROBE, Target
-from ..._reporting.advice import command
-from ..._reporting.rounds import round_lines
-from ..._stores.base import QUEUED, UNCHANGED
-from ..._stores.labels import DUE_NOW, OWED, ROUND_SAMPLE, Lane
-from ..._urls.canonical import Url
-from ..._scrapy.unstable import internals
-from ..._policy import note as notes
-from ..._scrapy.events.alerts import logger
-from ..._scrapy.events.decisions import DecisionStream
-from ..._learner.rules.requests import RecentRequests
-from ..._scrapy.own_requests import anonymous
-from ..._scrapy.job.queue import RequestQueue
-from .rounds import OWED_LANE, Recrawl
-from .reading import RecrawlReader
-from ..._scrapy.requests import RequestReader
-from ..._scrapy.job.storage import Storage
+from .kept_items import table_for
+from .reading import RoundReader
 
-if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
+OWED_LANE = "owed"  # copies of requests that are wanted after all, for when the crawl is idle
 
 
-class RecrawlEnding:
+class RoundEnd:
     def __init__(
         self,
-        crawler: Crawler,
+        context: Context,
         numbering: Numbering,
-        table: ItemTable,
+        this_round: Round,
+        reader: RoundReader,
         *,
-        recrawl: Recrawl,
-        parse: Callable[[str], Url],
-        reader: RequestReader,
-        round_reader: RecrawlReader,
-        recent: RecentRequests,
-        queue: RequestQueue,
-        storage: Storage,
-        decisions: DecisionStream,
-        may_probe: bool,
+        is_fed: bool,
     ) -> None:
-        self._crawler = crawler
-        self._histories = recrawl.round.histories
-        self._table = table
+        self._context = context
         self._numbering = numbering
-        self._recrawl = recrawl
-        self._parse = parse
+        self._round = this_round
         self._reader = reader
-        self._round_reader = round_reader
-        self._recent = recent
-        self._queue = queue
-        self._storage = storage
-        self._decisions = decisions
-        self._may_probe = may_probe
-        self._number = 0
-        self._awaits_idle = False
-        crawler.signals.connect(self._spider_idle, signals.spider_idle)
-
-    def _begin(self) -> None:
-        self._number = self._recrawl.round.number
-        self._ending = Ending(self._histories, self._number, keeps_starts=self._recrawl.is_fed)
+        self._ending = Ending(this_round.histories, this_round.number, keeps_starts=is_fed)
         self._drawn: defaultdict[str, Counter[int]] = defaultdict(Counter)
-        self._has_probed = not self._may_probe
+        self._has_probed = not context.config.experiments
         self._idle_at: int | None = None  # the count of the spider's requests, when it was idle
 
-    def goes_on(self) -> bool:
-        """Return whether the round has more to do, now or once another worker is done."""
-        recrawl, numbering = self._recrawl, self._numbering
-        numbering.look()
-        if not recrawl.is_open() or (recrawl.is_fed and not recrawl.cleared):
-            return False
-        if self._number != recrawl.round.number:
-            self._begin()
-        self._round_reader.redigest(recrawl.round)
-        self._histories.sites.sync_now()
-        if not numbering.may_end() or numbering.has_work() or self._queue_more():
+    def goes_on(self, requests: int) -> bool:
+        """Return whether the round has more to do. `requests` is how many the spider has made."""
+        self._reader.redigest(self._round)
+        self._round.histories.sites.sync_now()
+        if not self._numbering.may_end() or self._numbering.has_work():
+            return True
+        if self._probe() or self._release_owed() or self._sample():
             return True
         # A spider may ask for more once it is idle, and what it has not linked yet is not gone.
-        self._awaits_idle = self._idle_at != recrawl.cleared
-        if self._awaits_idle:
+        if self._idle_at != requests:
+            self._context.plan.append(AfterSpiderIdles(partial(self._note_idle, requests)))
             return False
-        if not (has_checks := self._check()):
+        checks = self._ending.to_check()
+        for check in checks:
+            self._ask(check, check.record.url)
+        if not checks:
             self._finish()
-        return has_checks
+        return bool(checks)
 
-    def _spider_idle(self) -> None:
-        if self._awaits_idle:
-            self._awaits_idle, self._idle_at = False, self._recrawl.cleared
-            internals.wake(self._crawler)
-            raise DontCloseSpider
+    def _note_idle(self, requests: int) -> None:
+        self._idle_at = requests
+
+    def _key_of(self, url: str) -> int:
+        return self._reader.key_of(self._context.parse(url))
 
     def _waiting(self) -> dict[str, dict[int, int]]:
         sites: defaultdict[str, dict[int, int]] = defaultdict(dict)
-        for name, size in self._queue.lanes(UNCHANGED).items():
-            if (lane := Lane.parse(name)).slot != OWED_LANE:
+        for lane, size in self._context.lanes(UNCHANGED).items():
+            if lane.slot != OWED_LANE:
                 sites[lane.host][int(lane.slot)] = size
         return sites
 
-    def _queued(self, site: str, flag: str) -> Lane:
-        return Lane(QUEUED, self._parse(f"http://{site}/").host, "", flag)
-
-    def _queue_more(self) -> bool:
-        return self._probe() or self._release_owed() or self._sample()
-
     def _release_owed(self) -> bool:
-        owed = [name for name in self._queue.lanes(UNCHANGED) if Lane.parse(name).slot == OWED_LANE]
-        for name in owed:
-            self._queue.release_lane(name, self._queued(Lane.parse(name).host, OWED))
+        owed = [lane for lane in self._context.lanes(UNCHANGED) if lane.slot == OWED_LANE]
+        self._context.plan += [Release(lane, lane.as_queued(OWED)) for lane in owed]
         return bool(owed)
 
     def _probe(self) -> bool:
         examples = [] if self._has_probed else list(self._ending.to_probe())
         self._has_probed = True
         for site, record in examples:
-            if url := made_up(self._parse(record.url)):
-                key = self._round_reader.key_of(self._parse(url))
-                self._ask(Check(site, key, record, PROBE), url)
+            if url := made_up(self._context.parse(record.url)):
+                self._ask(Check(site, self._key_of(url), record, PROBE), url)
         return bool(examples)
 
     def _sample(self) -> bool:
-        has_drawn = False
+        steps = []
         for site, waiting in self._waiting().items():
-            plan = plan_sample(self._histories[site], waiting, self._drawn[site])
+            drawn = plan_sample(self._round.histories[site], waiting, self._drawn[site])
             if self._numbering.current.get("is_full"):  # perhaps only since a later worker joined
-                plan = Sampling([], list(waiting))
-            self._drawn[site].update(plan.samples)
-            for shape in plan.samples:
-                self._queue.release_sample(
-                    str(Lane(UNCHANGED, site, str(shape))), self._queued(site, ROUND_SAMPLE)
-                )
-            for shape in plan.release:
-                self._queue.release_lane(
-                    str(Lane(UNCHANGED, site, str(shape))), self._queued(site, DUE_NOW)
-                )
-            has_drawn |= bool(plan.samples or plan.release)
-        return has_drawn
-
-    def _check(self) -> bool:
-        checks = self._ending.to_check()
-        for check in checks:
-            self._ask(check, check.record.url)
-        return bool(checks)
+                drawn = Sampling([], list(waiting))
+            self._drawn[site].update(drawn.samples)
+            for flag, shapes in ((ROUND_SAMPLE, drawn.samples), (DUE_NOW, drawn.release)):
+                lanes = [Lane(UNCHANGED, site, str(shape)) for shape in shapes]
+                steps += [Release(one, one.as_queued(flag), flag == ROUND_SAMPLE) for one in lanes]
+        self._context.plan += steps
+        return bool(steps)
 
     def _ask(self, check: Check, url: str) -> None:
         site, key, record, reason = check
-        shape = self._histories[site].notes.get(f"shape {record.shape}", "")
+        shape = self._round.histories[site].notes.get(f"shape {record.shape}", "")
         target = Target(site, key, url, shape, record.flags & ~(LEADS | OF_CONTENT))
-        note = notes.Note(url=url, role=notes.UNDELIVERED, visit=[reason, *target])
-        request = anonymous(self._recent.by_site.get(site), url, note, dont_redirect=True)
-        one = self._reader.read(request)
-        one.key = key.to_bytes(8, "big")
-        self._queue.push(request, one, None)
+        note = Note(url=url, role=UNDELIVERED, visit=[reason, *target], is_anonymous=True)
+        self._context.plan.append(Ask(self._context.shared(RecentPages).by_site.get(site), note))
 
     def _finish(self) -> None:
-        decisions = self._decisions
+        context, table = self._context, self._context.shared(table_for)
         tally, rows, failed, repeats = self._ending.finish(
-            self._waiting(),
-            lambda url: self._round_reader.key_of(self._parse(url)),
-            lambda url: decisions.page_changed(url, GONE),
+            self._waiting(), self._key_of, lambda url: context.events.page_changed(url, GONE)
         )
-        self._table.put({key: Row() for key in repeats})
-        items = self._table.sweep(
-            self._number, rows.__contains__, failed.__contains__, decisions.item_changed
+        table.put({key: Row() for key in repeats})
+        items = table.sweep(
+            self._round.number, rows.__contains__, failed.__contains__, context.events.item_changed
         )
         self._ending.prepare_next()
-        for name in self._queue.lanes(UNCHANGED):
-            self._queue.drop_lane(name)
-        self._storage.save()
-        self._numbering.end({**tally._asdict(), "items": items})
-
-    def close(self) -> None:
-        store, current = self._storage.store, self._numbering.current
-        if self._recrawl.is_late:
-            logger.warning(
-                "Round %d ended %d s ago, so this worker is taken to be late for it, and has "
-                "fetched nothing. To begin a round now, set SMART_DEDUP_ROUND_GAP=0",
-                current["round"],
-                time.time() - current["ended"],
-            )
-        elif "ended" in current:
-            store.shrink()  # the round's requests took several times the room of its records
-        for level, line in round_lines(current, command("changes", store)):
-            logger.log(level, "%s", line, extra={"spider": self._crawler.spider})
+        context.plan += map(Discard, context.lanes(UNCHANGED))
+        totals = {**tally._asdict(), "items": items}
+        context.plan.append(AfterSaving(partial(self._numbering.end, totals)))

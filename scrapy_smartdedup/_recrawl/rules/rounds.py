@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
-from ..._policy.decision import DROP, DUPLICATE, Decision
-from ..._learner.learner import Observation
-from ..._pages.page import Page
+from ..._limits.rule import quotas_for
 from ..._pages.rows import Mentions
-from .. import answers
-from .. import content
+from ..._policy import note as notes
+from ..._policy.candidate import Candidate, Reply
+from ..._policy.context import Context
+from ..._policy.decision import DROP, DUPLICATE, Decision
+from ..._policy.meta import CHANGE
+from ..._policy.plan import Copy, ForgetLinks, Resend
+from ..._policy.rule import Hold, Idle, Rule
+from ..._stores.base import UNCHANGED
+from ..._stores.labels import DUE_NOW, ROUND_SAMPLE, Lane
+from ..._urls.keys import number_of
+from .. import answers, content
 from ..fields import Fields
 from ..history import Histories
 from ..items import Fate, Offer, Origin, PageItems
@@ -21,7 +27,7 @@ from ..links import Source
 from ..numbering import Numbering
 from ..records import CHANGED, NEW, NOT_GET, START
 from ..round import Round
-from ..table import ItemChange, ItemTable, row_key
+from ..table import ItemChange, row_key
 from ..targets import (
     AGAIN,
     ALWAYS,
@@ -38,29 +44,14 @@ from ..targets import (
     Target,
     Visit,
 )
-from ..._settings.config import Config
-from ..._stores.base import UNCHANGED, Entry
-from ..._stores.labels import DUE_NOW, ROUND_SAMPLE, Lane
-from ..._urls.canonical import Url
-from ..._urls.keys import number_of
-from ..._policy import note as notes
-from ..._policy.candidate import Candidate
-from ..._scrapy.events.decisions import DecisionStream
-from ..._scrapy.unstable.items import request_of
-from ..._scrapy.job.queue import RequestQueue
-from .reading import RecrawlReader, carried_by, mentions_in
-from ..._scrapy.requests import CHANGE, OF_ONE_TRY, RequestReader
-from ..._scrapy.responses import Responses, is_in, withhold
-from ..._scrapy.job.storage import Storage
+from .kept_items import table_for
+from .reading import RoundReader, carried_by
+from .round_end import OWED_LANE, RoundEnd
 
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.http import Response
-
-OWED_LANE = "owed"  # copies of requests that are wanted after all, for when the crawl is idle
 _NOT_FETCHED = Decision(DROP, "unchanged")
 _GIVEN_BY_LANE = {ROUND_SAMPLE: SAMPLE, DUE_NOW: OVERDUE}
 _CONDITIONS = (b"If-None-Match", b"If-Modified-Since")
+_POLL = 0.2  # seconds between looks at what other workers do
 _SECOND_FETCHES = 6  # pages of a site in a round, of those with items and of those without
 
 
@@ -69,10 +60,8 @@ class _Page:
     """A response whose callback is running."""
 
     visit: Visit
-    response: Response
     one: Candidate
-    observation: Observation | None
-    parse: Callable[[str], Url]
+    reply: Reply
     this_round: Round
     items: PageItems | None = None
     builds_items: bool = False
@@ -80,101 +69,83 @@ class _Page:
 
     @cached_property
     def mentions(self) -> Mentions:
-        return mentions_in(self.response, self.parse)
+        return self.reply.read_mentions()
 
     @cached_property
     def source(self) -> Source:
         return self.this_round.source(self.visit)
 
 
-class Recrawl:
-    def __init__(
-        self,
-        config: Config,
-        histories: Histories,
-        numbering: Numbering,
-        table: ItemTable,
-        *,
-        is_fed: bool,
-        parse: Callable[[str], Url],
-        reader: RequestReader,
-        round_reader: RecrawlReader,
-        queue: RequestQueue,
-        responses: Responses,
-        decisions: DecisionStream,
-        storage: Storage,
-        on_new_round: Sequence[Callable[[int], object]],
-    ) -> None:
-        """`is_fed`: the spider waits for start URLs, as a `RedisSpider` does."""
-        self._config = config
-        self._numbering = numbering
-        self._table = table
-        self._parse = parse
-        self._reader = reader
-        self._round_reader = round_reader
-        self._queue = queue
-        self._responses = responses
-        self._decisions = decisions
-        self._storage = storage
-        self._on_new_round = on_new_round
-        numbering.join(
-            gap=config.round_gap * (storage.store.is_shared and not is_fed),
-            is_full=config.full_round,
-        )
-        self.is_late = not numbering.is_open
-        self.is_fed = is_fed
+class Rounds(Rule):
+    meanings = {
+        "unchanged": "an earlier round fetched it, and nothing suggests that it has changed"
+    }
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        config, store = context.config, context.store
+        assert store.journal
+        self._config, self._parse, self._events = config, context.parse, context.events
+        self._table, self._round_reader = context.shared(table_for), RoundReader(context)
+        context.caches.append((histories := Histories(store.journal)).sites)
+        self._is_fed = context.waits_for_seeds
+        self.numbering = Numbering(store, config.lease)
+        gap = config.round_gap * (store.is_shared and not self._is_fed)
+        self.numbering.join(gap=gap, is_full=config.full_round)
+        self.is_late = not self.numbering.is_open
         self._begin(histories)
 
+    @classmethod
+    def is_used(cls, context: Context) -> bool:
+        return context.config.recrawl and context.installed.scheduler
+
     def _begin(self, histories: Histories) -> None:
-        is_full = bool(self._numbering.current.get("is_full"))
-        self.round = Round(histories, self._numbering.number, is_full=is_full)
-        self.cleared = 0  # the spider's requests, so that the end of the round can tell of work
-        self._in_flight: dict[Request, Target] = {}
+        is_full = bool(self.numbering.current.get("is_full"))
+        self.round = Round(histories, self.numbering.number, is_full=is_full)
+        self._cleared = 0  # the spider's requests, so that the end of the round can tell of work
+        self._in_flight: dict[Candidate, Target] = {}
         self._keys_in_flight = Counter[int]()
-        self._pages: dict[Request, _Page] = {}
+        self._pages: dict[Candidate, _Page] = {}
         self._by_url: dict[str, list[_Page]] = {}  # an API's pages may differ only in a POST's body
         self._firsts: dict[int, _Page] = {}  # pages that are being fetched a second time
         self._seconds = Counter[object]()
         self._loose: list[PageItems] = []
         self._round_reader.forget()
-        for listener in self._on_new_round:
-            listener(self.round.number)
+        self._end: RoundEnd | None = None
+        self._context.shared(quotas_for).begin_round(self.round.number)
+        self._context.plan.append(ForgetLinks())
 
-    def is_open(self) -> bool:
+    def _is_open(self) -> bool:
         """Return whether this worker may write into the round, and follow others into the next."""
-        self._numbering.look_if_due()
-        if self._numbering.number != self.round.number:
+        self.numbering.look_if_due()
+        if self.numbering.number != self.round.number:
             self._begin(self.round.histories)
-        return self._numbering.is_open
+        return self.numbering.is_open
 
-    def linked(self, request: Request) -> bool:
-        """Note a request that is scheduled, as even a duplicate may have a new row.
+    def on_link(self, one: Candidate) -> Decision | None:
+        """Note a request, as even a duplicate may have a new row. An ended round takes none."""
+        one.request.meta.pop(CHANGE, None)
+        if not one.url.host or self._context.lists.denial(one.raw, one.url):
+            return None
+        if not self._is_open():
+            if one.parent or one.note.visit or self.is_late:
+                return DUPLICATE
+            self._is_fed = True
+            self.numbering.join()
+            self._begin(self.round.histories)
+        self._linked(one)
+        return None
 
-        Return False if the round has ended, and wants no more requests.
-        """
-        request.meta.pop(CHANGE, None)
-        one = self._reader.read(request)
-        if not one.url.host or one.note.role == notes.EXPERIMENT:
-            return True
-        with self._storage:
-            if not self.is_open():
-                if one.parent or one.note.visit or self.is_late:
-                    return False
-                self.is_fed = True
-                self._numbering.join()
-                self._begin(self.round.histories)
-            self._linked(request, one)
-        return True
-
-    def _linked(self, request: Request, one: Candidate) -> None:
+    def _linked(self, one: Candidate) -> None:
+        request = one.request
         if one.note.visit:
             if len(request.meta.get("redirect_urls", ())) > one.note.hops:
-                self._redirected(request, one)
+                self._redirected(one)
         elif not one.parent:
-            self.round.started(self._round_reader.target(request, one))
+            self.round.started(self._round_reader.target(one))
         elif pages := self._by_url.get(one.parent.text):
             page = next((page for page in pages[:-1] if page.mentions.of(one.url)), pages[-1])
-            target, mentions = self._round_reader.target(request, one), page.mentions.of(one.url)
+            target, mentions = self._round_reader.target(one), page.mentions.of(one.url)
             page.builds_items |= target.is_exempt
             is_owed = self.round.linked(
                 target,
@@ -184,39 +155,41 @@ class Recrawl:
                 follows_change=bool(page.visit.change) and one.callback != page.one.callback,
             )
             if is_owed and not target.is_exempt:  # an equal request may have been set aside
-                self._queue_copy(request.copy(), one, is_for_later=True)
+                self._owe(one)
 
-    def _queue_copy(self, request: Request, one: Candidate, *, is_for_later: bool) -> None:
-        one.key = self._round_reader.target(request, one).key.to_bytes(8, "big")
-        lane = Lane(UNCHANGED, one.url.netloc, OWED_LANE) if is_for_later else None
-        self._queue.push(request, one, None, lane=lane)
+    def _owe(self, one: Candidate) -> None:
+        """Keep a copy of a request that is wanted after all, for when the crawl is idle."""
+        key = self._round_reader.target(one).key.to_bytes(8, "big")
+        self._context.plan.append(
+            Copy(one.request, key, Lane(UNCHANGED, one.url.netloc, OWED_LANE))
+        )
 
-    def _redirected(self, request: Request, one: Candidate) -> None:
+    def _redirected(self, one: Candidate) -> None:
+        request = one.request
         reason, origin = _visit_in(one)
         if reason == TWICE:
             return
-        end = self._round_reader.target(request, one)
+        end = self._round_reader.target(one)
         is_permanent = request.meta.get("redirect_reasons", [0])[-1] in (301, 308)
         is_lasting = is_permanent or content.keeps_name(self._parse(origin.url), one.url)
         _make_unconditional(request, reason)
         if visit := self.round.redirected(origin, end, reason, is_lasting=is_lasting):
-            self._commit(visit, request.replace(url=origin.url))
+            self._commit(visit, request)
             if self.round.reason(end, None) == UNKNOWN:  # the site's error page is no new page
-                notes.amend(request.meta, role=notes.UNDELIVERED, visit=[PROBE, *origin])
+                one.amend(role=notes.UNDELIVERED, visit=[PROBE, *origin])
         elif origin.key != end.key and self.round.is_owed(end):
-            self._queue_copy(request.copy(), one, is_for_later=True)  # as for any other link
+            self._owe(one)  # as for any other link
 
-    def clears(self, entry: Entry, request: Request, flag: str) -> bool:
-        """Return whether a request that leaves the queue goes on, or else set it aside."""
-        one = self._reader.read(request)
+    def on_dequeue(self, one: Candidate) -> Hold | None:
+        """Give a request its reason to be fetched, or set it aside."""
         if not one.url.host or one.note.role == notes.EXPERIMENT:
-            return True
-        if not self.is_open():
-            self._queue.finish(entry)
-            return False
+            return None
+        if not self._is_open():
+            return Hold()
         if one.note.is_retry and one.note.visit:
-            return True
-        given, target = _GIVEN_BY_LANE.get(flag, ""), self._round_reader.target(request, one)
+            return None
+        flag = one.lane.flag if one.lane else ""
+        given, target = _GIVEN_BY_LANE.get(flag, ""), self._round_reader.target(one)
         if one.note.visit:  # a redirect, a request of the round's own, or one that had to wait
             given, first = _visit_in(one)
             given = given if given != UNKNOWN else ""
@@ -229,51 +202,33 @@ class Recrawl:
         reason = self.round.reason(target, self._config.max_age(one.raw), given)
         is_under_way = self._keys_in_flight[target.key] and not (one.note.visit or target.is_exempt)
         if reason is None:
-            self._decisions.announce(request, _NOT_FETCHED._replace(pattern=target.shape))
             site, shape = self.round.group_of(target)
-            self._queue.move(entry, Lane(UNCHANGED, site, str(shape)))
-        elif reason in (DONE, TRAP) or is_under_way:
-            if not flag:
-                self._decisions.announce(request, _NOT_FETCHED if reason == TRAP else DUPLICATE)
-            self._queue.finish(entry)
-        else:
-            role = one.note.role or (notes.KNOWN if reason != UNKNOWN else "")
-            notes.amend(request.meta, role=role, visit=[reason, *target])
-            for name, value in zip(_CONDITIONS, self.round.validators(target, reason), strict=True):
-                if value:
-                    request.headers.setdefault(name, value.encode("latin-1"))
-            return True
-        return False
+            lane = Lane(UNCHANGED, site, str(shape))
+            return Hold(_NOT_FETCHED._replace(pattern=target.shape), lane)
+        if reason in (DONE, TRAP) or is_under_way:
+            return Hold(None if flag else _NOT_FETCHED if reason == TRAP else DUPLICATE)
+        role = one.note.role or (notes.KNOWN if reason != UNKNOWN else "")
+        one.amend(role=role, visit=[reason, *target])
+        for name, value in zip(_CONDITIONS, self.round.validators(target, reason), strict=True):
+            if value:
+                one.request.headers.setdefault(name, value.encode("latin-1"))
+        return None
 
-    def began(self, request: Request, one: Candidate) -> None:
-        """Note that a request has been handed to the engine."""
+    def on_send(self, one: Candidate) -> None:
         if one.note.visit:
             reason, target = _visit_in(one)
-            self._in_flight[request] = target
+            self._in_flight[one] = target
             self._keys_in_flight[target.key] += 1
-            self.cleared += reason != TWICE and one.note.role != notes.UNDELIVERED
+            self._cleared += reason != TWICE and one.note.role != notes.UNDELIVERED
 
-    def received(self, response: Response, request: Request) -> None:
-        """Read a response, after the learner has."""
-        one, page, seen = self._responses.reading_of(request)
-        if one and one.note.visit:
-            with self._storage:
-                if self.is_open() and request in self._in_flight:
-                    self._received(response, request, one, page, seen)
-
-    def _received(
-        self,
-        response: Response,
-        request: Request,
-        one: Candidate,
-        page: Page | None,
-        seen: Observation | None,
-    ) -> None:
-        reason, target = _visit_in(one)
+    def on_response(self, one: Candidate, reply: Reply) -> None:
+        if not (one.note.visit and self._is_open() and one in self._in_flight):
+            return
+        request, (reason, target) = one.request, _visit_in(one)
         _make_unconditional(request, reason)  # as it may be the model for another request
-        for url in seen.walled if seen else ():  # the first few passed for pages
+        for url in reply.walled:  # the first few passed for pages
             self.round.doubt(self._round_reader.target_at(self._parse(url)))
-        answer = self._round_reader.answer(response, request, one.url, page)
+        answer = self._round_reader.answer(one, reply)
         if reason in (PROBE, CONTROL) or (one.note.is_anonymous and answer.location):
             return self._read_own_answer(request, target, reason, answer)
         origin = None
@@ -282,25 +237,23 @@ class Recrawl:
             origin = target._replace(site=site, key=key, url=one.redirects[0])
         visit = self.round.visit(target, reason, answer, origin)
         visit.is_undelivered = one.note.role == notes.UNDELIVERED
-        if seen and one.url.text in seen.walled:
+        if one.url.text in reply.walled:
             visit.is_outage, visit.is_doubtful, visit.change = True, False, None
         if answer.status == 304:
-            self._decisions.count("recrawl/not_modified")
-            withhold(response, request)
+            self._events.count("recrawl/not_modified")
+            reply.is_withheld = True
         elif reason == TWICE:
             if not (first := self._firsts.get(target.key)) or not first.items:
-                withhold(response, request)
+                reply.is_withheld = True
             visit.change = first.visit.change if first else None
         elif visit.is_page and not (visit.change or visit.is_undelivered):
-            self._decisions.count("recrawl/unchanged")
+            self._events.count("recrawl/unchanged")
         if visit.change:
             request.meta[CHANGE] = visit.change
-        running = self._pages[request] = _Page(visit, response, one, seen, self._parse, self.round)
+        running = self._pages[one] = _Page(visit, one, reply, self.round)
         self._by_url.setdefault(one.url.text, []).append(running)
 
-    def _read_own_answer(
-        self, request: Request, target: Target, reason: str, answer: Answer
-    ) -> None:
+    def _read_own_answer(self, request: Any, target: Target, reason: str, answer: Answer) -> None:
         history = self.round.histories[target.site]
         if reason == PROBE:
             answers.note_probe(history, target, answer)
@@ -316,12 +269,11 @@ class Recrawl:
             if visit := self.round.redirected(target, end, reason, is_lasting=is_lasting):
                 self._commit(visit, request)
 
-    def offer(self, item: Any, response: Any) -> Offer | None:
+    def offer(self, item: Any, one: Candidate | None) -> Offer | None:
         """Return what follows an item through the pipelines, or None if it is not to enter them."""
-        request, offer = request_of(response), Offer({})
-        page = self._pages.get(request) if request else None
-        with self._storage:
-            if not self.is_open():
+        page, offer = self._pages.get(one) if one else None, Offer({})
+        with self._context.storage:
+            if not self._is_open():
                 return None
             if page and page.visit.answer.status < 300:
                 if not page.visit.is_page:
@@ -330,13 +282,13 @@ class Recrawl:
                 items = page.items = page.items or self._items_of(page)
                 page.has_lost_item = False
             else:
-                items = self._loose_items(item, request.url if request else "")
+                items = self._loose_items(item, one.raw if one else "")
             offer = items.read(item)
             if page and page.visit.reason == TWICE:
                 return None
             items.compare(offer)
         if offer.fate == Fate.UNCHANGED:
-            self._decisions.count("recrawl/items/unchanged")
+            self._events.count("recrawl/items/unchanged")
         return None if offer.fate == Fate.UNCHANGED else offer
 
     def _fields(self, site: str) -> Fields:
@@ -349,10 +301,9 @@ class Recrawl:
     def _items_of(self, page: _Page) -> PageItems:
         visit, one, source = page.visit, page.one, 0
         if visit.target.is_exempt:  # it may be asked for many times, to finish many items
-            carried = carried_by(page.response.request) if page.response.request else 0
-            source = number_of(f"{one.callback} {one.note.parent} {carried}")
-        row, is_in_body = self.round.row_of(visit), partial(is_in, page.response)
-        origin = Origin(page.response.url, visit.target.key, row, source, visit.change, is_in_body)
+            source = number_of(f"{one.callback} {one.note.parent} {carried_by(one.request)}")
+        row, reply = self.round.row_of(visit), page.reply
+        origin = Origin(reply.url, visit.target.key, row, source, visit.change, reply.contains)
         return self._page_items(visit.target.site, origin)
 
     def _loose_items(self, item: Any, url: str) -> PageItems:
@@ -368,21 +319,21 @@ class Recrawl:
             self._tell_items(items.commit())
             self._loose.remove(items)
 
-    def ended(self, request: Request, *, has_failed: bool) -> None:
+    def on_done(self, one: Candidate, reply: Reply | None, *, has_failed: bool) -> None:
         """Enter a page whose output has been handled. If that failed, the page is still due."""
-        if not (self.is_open() and (target := self._in_flight.get(request))):
+        if not (self._is_open() and (target := self._in_flight.get(one))):
             return
-        page, one = self._pages.get(request), self._reader.read(request)
+        page, request = self._pages.get(one), one.request
         if page and page.visit.reason == TWICE:
             self._compare_fetches(page, request)
         elif page:
             self._enter(page, request, has_failed=has_failed)
         elif has_failed and _visit_in(one)[0] != TWICE:
             self._failed(target, one)
-        del self._in_flight[request]
+        del self._in_flight[one]
         self._keys_in_flight -= Counter([target.key])
         if page:
-            del self._pages[request]
+            del self._pages[one]
             self._by_url[url := page.one.url.text].remove(page)
             if not self._by_url[url]:
                 del self._by_url[url]
@@ -390,10 +341,10 @@ class Recrawl:
     def _failed(self, target: Target, one: Candidate) -> None:
         self.round.failed(target, one.parent and self._round_reader.target_at(one.parent))
 
-    def _enter(self, page: _Page, request: Request, *, has_failed: bool) -> None:
-        visit, seen = page.visit, page.observation
+    def _enter(self, page: _Page, request: Any, *, has_failed: bool) -> None:
+        visit, verdict = page.visit, page.reply.verdict
         has_callback = visit.is_page and not visit.is_undelivered
-        is_cut_short = has_callback and not (has_failed or self._responses.is_done(request))
+        is_cut_short = has_callback and not (has_failed or page.reply.is_done)
         is_whole = not (has_failed or is_cut_short or page.has_lost_item)
         if has_callback and not page.items and self.round.has_items(visit):
             page.items = self._items_of(page)
@@ -413,36 +364,33 @@ class Recrawl:
             if is_cut_short and visit.reason != CHECK:  # as by `CloseSpider`
                 self._ask_again(request, visit.target, CHECK)
             return
-        if seen and seen.verdict != "revisit":
-            visit.is_dry = seen.verdict == "dry"
+        if verdict not in ("revisit", "fetched"):
+            visit.is_dry = verdict == "dry"
         if self._commit(visit, request, builds_items=page.builds_items) and has_callback:
             self._round_reader.keep(self.round, visit.target, visit.answer)
             if self._wants_second_fetch(page):
                 self._fetch_twice(page, request)
 
-    def _commit(self, visit: Visit, request: Request, *, builds_items: bool = False) -> bool:
+    def _commit(self, visit: Visit, request: Any, *, builds_items: bool = False) -> bool:
         is_entered = self.round.commit(visit, builds_items=builds_items)
         if is_entered and visit.change:
-            self._decisions.page_changed(visit.target.url, visit.change)
+            self._events.page_changed(visit.target.url, visit.change)
         if visit.is_doubtful:  # it gets time, as this may be an outage
             self._ask_again(request, visit.origin or visit.target, CHECK)
         return is_entered
 
     def _tell_items(self, changes: list[ItemChange]) -> None:
         for change in changes:
-            self._decisions.item_changed(change)
+            self._events.item_changed(change)
 
-    def _ask_again(self, request: Request, target: Target, reason: str) -> None:
-        meta = {key: value for key, value in request.meta.items() if key not in OF_ONE_TRY}
-        url = target.url
-        # It may be redirected to a URL that this round has seen.
-        again = request.replace(url=url, meta=meta, errback=None, dont_filter=True)
+    def _ask_again(self, request: Any, target: Target, reason: str) -> None:
         role = notes.SECOND_FETCH if reason == TWICE else ""
-        note = notes.Note(parent=notes.note_in(meta).parent, url=url, role=role)
-        again.meta[notes.KEY] = tuple(note._replace(visit=[reason, *target]))
-        again.meta.pop(CHANGE, None)
-        again.priority += 1
-        self._queue_copy(again, self._reader.read(again), is_for_later=reason != TWICE)
+        # It is not filtered, as it may be redirected to a URL that this round has seen.
+        note = notes.Note(parent=notes.note_in(request.meta).parent, url=target.url, role=role)
+        lane = (
+            None if reason == TWICE else Lane(UNCHANGED, self._parse(target.url).netloc, OWED_LANE)
+        )
+        self._context.plan.append(Resend(request, note._replace(visit=[reason, *target]), lane))
 
     def _wants_second_fetch(self, page: _Page) -> bool:
         """Fetch a few of the pages that have changed twice, to see what changes by itself."""
@@ -463,12 +411,12 @@ class Recrawl:
         self._seconds.update([of_site, of_shape])
         return True
 
-    def _fetch_twice(self, page: _Page, request: Request) -> None:
+    def _fetch_twice(self, page: _Page, request: Any) -> None:
         self._firsts[page.visit.target.key] = page
-        self._decisions.count("experiments")
+        self._events.count("experiments")
         self._ask_again(request, page.visit.target, TWICE)
 
-    def _compare_fetches(self, second: _Page, request: Request) -> None:
+    def _compare_fetches(self, second: _Page, request: Any) -> None:
         target = second.visit.target
         if not ((first := self._firsts.pop(target.key, None)) and second.visit.is_page):
             return
@@ -479,8 +427,20 @@ class Recrawl:
         if is_open and first.visit.reason != TWICE:
             self._fetch_twice(second, request)
 
+    def on_idle(self, idle: Idle) -> float | None:
+        """End the round, or wait for the worker that does."""
+        if idle.hosts is not None:
+            return None
+        self.numbering.look()
+        if not self._is_open() or (self._is_fed and not self._cleared):
+            return None
+        self._end = self._end or RoundEnd(
+            self._context, self.numbering, self.round, self._round_reader, is_fed=self._is_fed
+        )
+        return _POLL * self._context.store.is_shared if self._end.goes_on(self._cleared) else None
 
-def _make_unconditional(request: Request, reason: str) -> None:
+
+def _make_unconditional(request: Any, reason: str) -> None:
     for name in _CONDITIONS if reason != ALWAYS else ():
         request.headers.pop(name, None)
 

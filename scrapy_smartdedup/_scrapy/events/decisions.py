@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
 from typing import TYPE_CHECKING
+
+from scrapy import signals as scrapy_signals
 
 from ... import signals
 from ..._bounded import Bounded
+from ..._limits.top import SiteCounts
+from ..._policy.candidate import Candidate
+from ..._policy.context import Events
 from ..._policy.decision import DROP, DUPLICATE, KEEP, PARK, RELEASE, Decision
-from ..._limits.top import TopList
+from ..._policy.note import amend, note_in
 from ..._recrawl.table import ItemChange
 from ..._reporting.digest import Digest, any_page
 from ..._reporting.log import LogWriter, entry_for
@@ -17,56 +21,72 @@ from ..._reporting.new_pages import NewPages
 from ..._reporting.outcome import Group
 from ..._reporting.progress import FETCHING, PARKING, Progress
 from ..._reporting.summary import UNANSWERED
+from ..._rules import rule_named
 from ..._settings.config import Config
-from ..._urls.canonical import Url
+from ..._stores.base import Store
+from ..._stores.labels import RELEASED, SAMPLED
 from ..._urls.display import shown
+from ..._urls.hosts import site_namer
+from ..requests import RequestReader
 from ..unstable import internals
-from ..._policy.policy import TRAP_RULES
 from .alerts import Alerts, logger
-from ..._policy.note import amend, note_in
 
 if TYPE_CHECKING:
     from scrapy import Request
     from scrapy.crawler import Crawler
+    from scrapy.http import Response
 
 _PATTERNS = 2000  # for which dry pages are counted
 _REFUSED = 50_000  # URLs that are known to have been announced
+_RELEASES = {RELEASED: Decision(RELEASE, "evidence"), SAMPLED: Decision(RELEASE, "probe")}
 
 
-class DecisionStream:
+class DecisionStream(Events):
     def __init__(
-        self,
-        crawler: Crawler,
-        config: Config,
-        alerts: Alerts,
-        top: TopList,
-        *,
-        parse: Callable[[str], Url],
-        site_of: Callable[[str], str],
-        parent_of: Callable[[Request], str | None],
-        is_stored: bool,
+        self, crawler: Crawler, config: Config, alerts: Alerts, store: Store, reader: RequestReader
     ) -> None:
         assert crawler.stats is not None
         self._crawler = crawler
         self._config = config
         self._alerts = alerts
-        self._top = top
-        self._parse = parse
-        self._site_of = site_of
-        self._parent_of = parent_of
+        self._parse = parse = reader.parse
+        self._site_of = site_namer(config.site)
+        self._parent_of = reader.parent_of
+        self.counts = SiteCounts(store.control, config.top_archive)
         self._stats = crawler.stats
         self.is_dry_run = config.dry_run
         self.digest = Digest() if config.report else None
         self.dry_pages: Bounded[str, int] = Bounded(_PATTERNS)
         self.dropped: dict[str, Group] = {}  # by rule, duplicates aside
-        self.progress = Progress() if is_stored else None
+        self.progress = Progress() if store.is_durable else None
         # What `smartdedup rules` needs: a job has no other record, and a log none of items.
         may_export = config.mode == "adaptive"
-        self.new_pages = NewPages(parse) if may_export and is_stored else None
+        self.new_pages = NewPages(parse) if may_export and store.is_durable else None
         self.new_by_items = NewPages(parse) if may_export and config.log else None
         self._log = LogWriter(config.log) if config.log else None
         self._refused: Bounded[int, None] = Bounded(_REFUSED)
         self._debug = crawler.settings.getbool("DUPEFILTER_DEBUG")
+        crawler.signals.connect(self._count_traffic, scrapy_signals.response_downloaded)
+        if store.is_durable:
+            crawler.signals.connect(self._count_item, scrapy_signals.item_scraped)
+
+    def _count_traffic(self, response: Response, request: Request) -> None:
+        self.counts.add("requests", site := self._site_of(self._parse(request.url).host))
+        self.counts.add("bytes", site, len(response.body))
+
+    def _count_item(self, response: object) -> None:
+        self.counts.add("items", self._parse(getattr(response, "url", "")).host)
+
+    def say_once(self, level: int, message: str, *args: object) -> None:
+        self._alerts.say_once(level, message, *args)
+
+    def alert(self, cause: str, site: str, message: str) -> None:
+        self._alerts.alert(cause, site, message)
+
+    def released(self, request: Request, one: Candidate) -> None:
+        """Announce a request that has come back from the parked."""
+        if one.lane and one.lane.flag in _RELEASES:
+            self.announce(request, _RELEASES[one.lane.flag])
 
     def count(self, name: str, by: int = 1) -> None:
         self._stats.inc_value("smartdedup/" + name, by)
@@ -145,6 +165,7 @@ class DecisionStream:
         if rule not in UNANSWERED and (is_fetched or rule != "deferred"):
             what = FETCHING if is_fetched else PARKING
             progress.add(what, decision.pattern, url)
+            self.counts.add("pages", url.host, is_fetched)
         if self.new_pages and is_fetched:
             verdict = "fruitful" if news else rule
             self.new_pages.fetched(request.url, verdict, self._parent_of(request))
@@ -161,13 +182,13 @@ class DecisionStream:
         if rule == "subdomains":  # or each refused host would have an alert of its own
             site = (decision.pattern or "").removeprefix("*.")
         if rule != "deferred":
-            self._top.counts["skips"][site] += 1
+            self.counts.add("skips", site)
         if decision.action == DROP:
             _, size, example = self.dropped.get(rule) or Group(rule, 0, shown(url))
             self.dropped[rule] = Group(rule, size + 1, example)
         if self._debug:
             logger.debug("Skipped %s (%s %s)", shown(url), rule, shown(decision.pattern or ""))
-        if rule in TRAP_RULES and not self._alerts.is_recent("trap", site):
+        if rule_named(rule).is_trap and not self._alerts.is_recent("trap", site):
             self._alerts.alert("trap", site, f"{site} has a trap ({rule}) at {shown(url)[:300]}")
 
     def page_changed(self, url: str, change: str) -> None:

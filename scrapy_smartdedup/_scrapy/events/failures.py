@@ -31,14 +31,17 @@ class Failures:
     def __init__(self, crawler: Crawler, count: Callable[[str], object]) -> None:
         self._crawler = crawler
         self._count = count
-        self.causes: WeakKeyDictionary[Request, str] = WeakKeyDictionary()
+        self._causes: WeakKeyDictionary[Request, str] = WeakKeyDictionary()
         self.examples: dict[str, str] = {}  # a URL for each cause
         crawler.signals.connect(self._callback_failed, signals.spider_error)
         crawler.signals.connect(self._pipeline_failed, signals.item_error)
 
+    def cause_of(self, request: Request) -> str | None:
+        return self._causes.get(request) if self._causes else None
+
     def add(self, request: Request, cause: str) -> None:
-        if request not in self.causes:
-            self.causes[request] = cause
+        if request not in self._causes:
+            self._causes[request] = cause
             self.examples.setdefault(cause, request.url)
             self._count(f"failed/{cause}")
 

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from scrapy import signals
 
 from ..._errors import SettingError
-from ..._learner.learner import Learner
+from ..._learner.rules.requests import learner_for, parks
 from ..._limits import robots
-from ..._limits.pace import Pace
-from ..._urls.canonical import Url
+from ..._limits.rule import pace_for
+from ..._policy.context import Context
 from ..._urls.display import printable
+from ..._urls.hosts import site_namer
 from .alerts import logger
-from ..job.storage import Storage
 
 if TYPE_CHECKING:
     from scrapy import Request
@@ -23,24 +22,14 @@ if TYPE_CHECKING:
 
 
 class RobotsHints:
-    def __init__(
-        self,
-        crawler: Crawler,
-        *,
-        pace: Pace | None,
-        learner: Learner | None,
-        parse: Callable[[str], Url],
-        site_of: Callable[[str], str],
-        storage: Storage,
-    ) -> None:
-        """`pace` is given only if `Crawl-delay` is to be obeyed."""
+    def __init__(self, crawler: Crawler, context: Context) -> None:
         settings = crawler.settings
         self._user_agent = settings["ROBOTSTXT_USER_AGENT"] or settings["USER_AGENT"] or "*"
-        self._pace = pace
-        self._learner = learner
-        self._parse = parse
-        self._site_of = site_of
-        self._storage = storage
+        pace = self._pace = context.shared(pace_for) if context.config.crawl_delay else None
+        learner = self._learner = context.shared(learner_for) if parks(context) else None
+        self._parse = context.parse
+        self._site_of = site_namer(context.config.site)
+        self._storage = context.storage
         if not settings.getbool("ROBOTSTXT_OBEY"):
             if pace:
                 raise SettingError(

@@ -2,30 +2,34 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from typing import TYPE_CHECKING
 
 from scrapy import signals
 
 from ..._errors import SettingError
+from ..._learner.rules.parking import Parking
+from ..._policy.context import Context
+from ..._policy.policy import Policy
 from ..._recrawl.numbering import rounds_of
+from ..._recrawl.rules.rounds import Rounds
 from ..._reporting.advice import command
 from ..._reporting.outcome import Group, Outcome, ParkedSite, write_outcome
+from ..._reporting.parked import parked_sites
 from ..._reporting.report import write_report
+from ..._reporting.rounds import round_lines
 from ..._reporting.summary import summary_lines, under
-from ..._settings.config import Config
-from ..._stores.base import FAILED, HELD, QUEUED
+from ..._stores.base import FAILED, HELD, PARKED, QUEUED
 from ..._stores.labels import Lane
 from ..._urls.display import shown
 from ..events.alerts import Alerts, logger
 from ..events.decisions import DecisionStream
 from ..events.failures import Failures
-from .housekeeping import Housekeeping
-from ..._learner.rules.parking import Parking
-from .publisher import Publisher
-from .queue import RequestQueue, url_of
-from .storage import Storage
 from ..unstable.whole_feeds import WholeFeeds
+from .housekeeping import Housekeeping
+from .queue import RequestQueue
+from .storage import Storage
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
@@ -38,14 +42,13 @@ class Closing:
     def __init__(
         self,
         crawler: Crawler,
-        config: Config,
+        context: Context,
+        policy: Policy,
         *,
         housekeeping: Housekeeping,
-        publisher: Publisher | None,
         whole_feeds: WholeFeeds | None,
         queue: RequestQueue,
         failures: Failures,
-        parking: Parking,
         storage: Storage,
         decisions: DecisionStream,
         alerts: Alerts,
@@ -53,12 +56,12 @@ class Closing:
         assert crawler.stats is not None
         self._crawler = crawler
         self._stats = crawler.stats
-        self._config = config
+        self._config = context.config
         self._housekeeping = housekeeping
-        self._publisher = publisher
+        self._rounds = policy.get(Rounds)
         self._queue = queue
         self._failures = failures
-        self._parking = parking
+        self._learner = parking.learner if (parking := policy.get(Parking)) else None
         self._storage = storage
         self._decisions = decisions
         self._alerts = alerts
@@ -83,8 +86,8 @@ class Closing:
         if self._is_closed or (self._whole_feeds and self._whole_feeds.is_storing):
             return
         self._is_closed = True
-        if self._publisher:
-            self._publisher.stop()
+        if self._rounds:
+            self._close_round(self._rounds)
         self._housekeeping.stop(reason)
         outcome = self._outcome(reason)
         store, decisions = self._storage.store, self._decisions
@@ -102,6 +105,21 @@ class Closing:
         self._alerts.close()
         store.close()
 
+    def _close_round(self, rounds: Rounds) -> None:
+        store, current = self._storage.store, rounds.numbering.current
+        if rounds.is_late:
+            logger.warning(
+                "Round %d ended %d s ago, so this worker is taken to be late for it, and has "
+                "fetched nothing. To begin a round now, set SMART_DEDUP_ROUND_GAP=0",
+                current["round"],
+                time.time() - current["ended"],
+            )
+        elif "ended" in current:
+            with self._storage:
+                store.shrink()  # the round's requests took several times the room of its records
+        for level, line in round_lines(current, command("changes", store)):
+            logger.log(level, "%s", line, extra={"spider": self._crawler.spider})
+
     def _outcome(self, reason: str) -> Outcome:
         allowed = [one.pattern for one in self._config.allow]
         outcome = Outcome(reason, job=self._job, allowed=allowed)
@@ -115,7 +133,8 @@ class Closing:
             outcome.new_by_items = sorted(by_items.entries)
         parked: list[ParkedSite] = []
         with self._storage:
-            outcome.add_parked(parked := self._parking.census())
+            parked = parked_sites(self._queue.lanes(PARKED), self._learner, self._queue.example_in)
+            outcome.add_parked(parked)
             outcome.queued, outcome.over_quota = map(self._queue.waiting, (QUEUED, HELD))
             if self._config.recrawl:
                 outcome.rounds = rounds_of(self._storage.store)[::-1][:_ROUNDS_SHOWN]
@@ -131,9 +150,8 @@ class Closing:
         for name, size in self._queue.lanes(FAILED).items():
             sizes[cause := Lane.parse(name).slot] += size
             lanes[cause] = name
-        entries = {cause: self._queue.sample(name) for cause, name in lanes.items()}
         return [
-            Group(cause, size, shown(url_of(entry)) if (entry := entries[cause]) else "")
+            Group(cause, size, shown(self._queue.example_in(lanes[cause])))
             for cause, size in sizes.most_common()
         ]
 

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..._limits.bans import Bans
-from ..._urls.hosts import for_site
-from ..._limits.top import TopList
+from ..._limits.bans import GIVEN_UP_TABLE
+from ..._limits.rule import pace_for
+from ..._limits.top import PROGRESS
+from ..._policy.context import Context
+from ..._reporting import new_pages
 from ..._reporting.summary import progress_line
-from ..._settings.config import Config
 from ..._stores.background import Steps, run_steps
-from ..._policy.lists import Lists
-from ..unstable import internals
+from ..._urls.display import printable
+from ..._urls.hosts import for_site
 from ..events.alerts import Alerts, logger
 from ..events.decisions import DecisionStream
+from ..unstable import internals
 from .storage import Storage
 
 if TYPE_CHECKING:
@@ -35,39 +37,43 @@ class Housekeeping:
     def __init__(
         self,
         crawler: Crawler,
-        config: Config,
-        *,
+        context: Context,
         storage: Storage,
-        lists: Lists,
-        bans: Bans,
-        top: TopList,
         decisions: DecisionStream,
         alerts: Alerts,
         worker: str,
-        on_steering: Sequence[Callable[[], None]],
-        has_scheduler: bool,
+        on_steering: Callable[[], None],
     ) -> None:
+        """`on_steering` is told when a list or a ban has changed."""
         self._crawler = crawler
-        self._config = config
+        self._config = context.config
         self._storage = storage
         self._store = storage.store
-        self._lists = lists
-        self._bans = bans
-        self._top = top
+        self._lists = context.lists
+        self._pace = context.shared(pace_for)
         self._decisions = decisions
         self._alerts = alerts
+        self._posted: set[str] = set()  # the sites that this worker has said are given up
         # Under another scheduler a job folder's queue survives only a clean stop.
-        self._commits = has_scheduler or storage.store.is_shared
+        self._commits = context.installed.scheduler or storage.store.is_shared
         self._timer: internals.Timer | None = None
         self._ticks = 0
         self._is_asking = False
         self._progress_every = crawler.settings.getfloat("LOGSTATS_INTERVAL")
         self._progress_at = time.monotonic() + self._progress_every
-        self.worker = worker
-        self._on_steering = on_steering  # told when a list or a ban has changed
+        self._worker = worker
+        self._on_steering = on_steering
 
-    def tick(self) -> None:
-        self._timer = internals.call_later(_TICK, self.tick)
+    def start(self) -> None:
+        with self._storage:
+            if self._store.is_durable:
+                self._store.control.post("job", "site", self._config.site)
+            for site in self._store.control.posts(GIVEN_UP_TABLE):  # a new run tries them again
+                self._store.control.remove(GIVEN_UP_TABLE, site)
+        self._tick()
+
+    def _tick(self) -> None:
+        self._timer = internals.call_later(_TICK, self._tick)
         self._decisions.flush()
         if self._storage.failure:
             return
@@ -91,19 +97,22 @@ class Housekeeping:
         with self._storage:
             self._store.seen.save()
             self._storage.save()
-            run_steps(self._counting_hour())
+            run_steps(self._counting())
+            run_steps(self._reviving())
+            run_steps(self._publishing())
             run_steps(self._retiring_hours(everything=not self._store.is_durable))
             run_steps(self._warning_of_bloom())
-            self._store.control.remove("workers", self.worker)
+            self._store.control.remove("workers", self._worker)
             if reason == "finished":
                 self._store.control.post("job", "finished", time.strftime("%Y-%m-%d %H:%M:%S"))
                 self._store.control.post("job", "allowance", repr(self._config.allowance))
 
     def _asking(self) -> Steps[None]:
         yield from self._steering()
-        yield from self._counting_hour()
+        yield from self._counting()
+        yield from self._publishing()
         if self._ticks % _POST_EVERY == 0:
-            yield partial(self._store.control.post, "workers", self.worker, "", _WORKER_TTL)
+            yield partial(self._store.control.post, "workers", self._worker, "", _WORKER_TTL)
             yield from self._warning_of_bloom()
         if self._ticks % _ARCHIVE_EVERY == 0:
             yield from self._retiring_hours()
@@ -114,21 +123,47 @@ class Housekeeping:
         self._is_asking = False
 
     def _steering(self) -> Steps[None]:
-        posts, known = self._store.control.posts, self._bans.by_operator
+        posts, known = self._store.control.posts, self._pace.bans.by_operator
         allow, deny = yield lambda: (posts("allow"), posts("deny"))
-        was_lifted = yield from self._bans.refreshing()
-        if self._lists.steer(allow, deny) or was_lifted:
-            for listener in self._on_steering:
-                listener()
-        for site in self._bans.by_operator - known:
+        was_lifted = yield from self._pace.bans.refreshing()
+        was_revived = yield from self._reviving()
+        if self._lists.steer(allow, deny) or was_lifted or was_revived:
+            self._on_steering()
+        for site in self._pace.bans.by_operator - known:
             message = f"{site} is banned by an operator, and its requests wait"
             self._alerts.alert("ban", site, message, always_logged=True)
 
-    def _counting_hour(self) -> Steps[None]:
+    def _reviving(self) -> Steps[bool]:
+        """Post the sites that are given up. Return whether an operator has removed such a post."""
+        control, given_up = self._store.control, {*self._pace.given_up}
+        for site in given_up - self._posted:
+            yield partial(control.post, GIVEN_UP_TABLE, site, "")
+        standing = (yield partial(control.posts, GIVEN_UP_TABLE)) if given_up else {}
+        self._posted = given_up & standing.keys()
+        for site in given_up - self._posted:
+            self._pace.revive(site)
+            logger.info("%s had been given up, and is now tried again", printable(site))
+        return given_up != self._posted
+
+    def _publishing(self) -> Steps[None]:
+        """Write what `smartdedup watch` shows, and what `smartdedup rules` needs."""
+        control, decisions = self._store.control, self._decisions
+        if decisions.new_pages and (entries := {*decisions.new_pages.entries}):
+            yield partial(control.tally, new_pages.TABLE, dict.fromkeys(entries, 1), None)
+            decisions.new_pages.entries -= entries
+        if decisions.progress:
+            yield partial(
+                control.post, PROGRESS, self._worker, decisions.progress.take(), _WORKER_TTL
+            )
+
+    def _counting(self) -> Steps[None]:
+        for site, count in self._pace.pauses.items():
+            self._decisions.counts.add("pauses", site, count)
+        self._pace.pauses.clear()
         config = self._config
         has_quota = config.site_quota or config.period_quota
         advice = "" if has_quota else ". If it has no end, set SMART_DEDUP_SITE_QUOTA"
-        for site, total in (yield from self._top.flushing()).items():
+        for site, total in (yield from self._decisions.counts.flushing()).items():
             limit = for_site(config.alert_hourly, site)
             if limit and total > limit:
                 message = f"{site} has had {total} requests this hour{advice}"
@@ -145,7 +180,7 @@ class Housekeeping:
     def _retiring_hours(self, *, everything: bool = False) -> Steps[None]:
         def retire() -> OSError | None:
             try:
-                self._top.retire(everything=everything)
+                self._decisions.counts.retire(everything=everything)
             except OSError as error:
                 return error
             return None

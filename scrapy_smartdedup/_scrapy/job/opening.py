@@ -5,13 +5,15 @@ from __future__ import annotations
 import dataclasses
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from scrapy.core.scheduler import Scheduler
 from scrapy.utils.misc import load_object
 from scrapy.utils.request import RequestFingerprinter
 
 from ..._errors import SettingError, StoreError
+from ..._learner.rule_files import read_rules
+from ..._policy.context import Installed
 from ..._settings.config import PREFIX, Config, misspellings
 from ..._stores.base import Store
 from ..._stores.description import shape_of
@@ -53,26 +55,17 @@ def is_same_component(listed: Any, ours: str) -> bool:
         return False
 
 
-class Installed(NamedTuple):
-    """Which of our components a crawler has. Each works without the others."""
+def installed_by(settings: BaseSettings) -> Installed:
+    def has(setting: str, name: str) -> bool:
+        listed = (one for one, order in settings.getdict(setting).items() if order is not None)
+        return any(is_same_component(one, f"scrapy_smartdedup.{name}") for one in listed)
 
-    scheduler: bool
-    dupefilter: bool
-    traps: bool
-    links: bool
-
-    @classmethod
-    def by(cls, settings: BaseSettings) -> Installed:
-        def has(setting: str, name: str) -> bool:
-            listed = (one for one, order in settings.getdict(setting).items() if order is not None)
-            return any(is_same_component(one, f"scrapy_smartdedup.{name}") for one in listed)
-
-        return cls(
-            is_set_to(settings, "SCHEDULER", "scrapy_smartdedup"),
-            is_set_to(settings, "DUPEFILTER_CLASS", "scrapy_smartdedup"),
-            has("DOWNLOADER_MIDDLEWARES", "TrapMiddleware"),
-            has("SPIDER_MIDDLEWARES", "LinkMiddleware"),
-        )
+    return Installed(
+        is_set_to(settings, "SCHEDULER", "scrapy_smartdedup"),
+        is_set_to(settings, "DUPEFILTER_CLASS", "scrapy_smartdedup"),
+        has("DOWNLOADER_MIDDLEWARES", "TrapMiddleware"),
+        has("SPIDER_MIDDLEWARES", "LinkMiddleware"),
+    )
 
 
 def has_only_known_parts(settings: BaseSettings) -> bool:
@@ -104,6 +97,8 @@ def read_config(crawler: Crawler, *, warns: bool = True) -> Config:
     config = Config.read({**{name: settings[name] for name in settings}, **filled})
     for warning in misspellings(settings) if warns else ():
         logger.warning("%s", warning)
+    if config.rules:
+        read_rules(config.rules)  # so that a bad file is refused in every mode
     if _is_one_off(crawler):  # it must leave the project's job and its records alone
         return dataclasses.replace(
             config, log=None, report=None, top_archive=None, experiments=False, recrawl=False
@@ -119,7 +114,7 @@ def _check_recrawl(config: Config, settings: BaseSettings) -> None:
             "SMART_DEDUP_RECRAWL must remember pages from one run to the next: "
             "set JOBDIR or SMART_DEDUP_REDIS_URL"
         )
-    if not all(Installed.by(settings)):
+    if not all(installed_by(settings)):
         raise SettingError(
             "SMART_DEDUP_RECRAWL needs all of scrapy_smartdedup.Addon, its scheduler and "
             "dupefilter too: remove SCHEDULER and DUPEFILTER_CLASS from the settings"

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING
 
 from scrapy import Request
 
-from ..._stores.base import MOVED_AT_ONCE, PARKED, QUEUED, Entry, Frontier
-from ..._stores.labels import Label, Lane, Orders
-from ..._stores.memory import MemoryFrontier, MemorySeen
-from ..events.alerts import Alerts
+from ..._limits.rotation import Rotation
 from ..._policy.candidate import Candidate
 from ..._policy.note import OURS, REFETCH
+from ..._stores.base import MOVED_AT_ONCE, PARKED, QUEUED, Entry, Frontier
+from ..._stores.labels import PRIORITY_BYTES, Label, Lane, Orders
+from ..._stores.memory import MemoryFrontier, MemorySeen
+from ..events.alerts import Alerts
+from ..requests import RequestReader
 from .serializer import RequestSerializer
 from .storage import Storage
 
@@ -27,20 +29,32 @@ _RELEASE_SECONDS = 0.03  # of moving requests between lanes, before the reactor 
 
 
 class RequestQueue:
-    def __init__(self, crawler: Crawler, storage: Storage, alerts: Alerts) -> None:
+    def __init__(
+        self,
+        crawler: Crawler,
+        storage: Storage,
+        alerts: Alerts,
+        reader: RequestReader,
+        *,
+        has_scheduler: bool,
+    ) -> None:
         settings, store = crawler.settings, storage.store
         assert crawler.stats is not None
         self._stats = crawler.stats
         self._storage = storage
         self._alerts = alerts
         self.serializer = RequestSerializer(crawler, is_shared=store.is_shared)
-        self.on_queued: Callable[[str], None] = lambda _: None  # told each lane that gains
+        self._reader = reader
+        self._has_scheduler = has_scheduler
+        self._stored_in = "redis" if store.is_shared else "disk"  # in Scrapy's `scheduler/` stats
+        self.rotation = Rotation()  # of the queued lanes, under our scheduler
+        # Scrapy's other priority queue serves sites in turn, and priorities within each.
+        self._by_priority = "DownloaderAware" not in str(settings["SCHEDULER_PRIORITY_QUEUE"])
         self._stored = store.frontier
         self._local = MemoryFrontier(MemorySeen()) if store.is_durable else store.frontier
         self._frontiers = list(dict.fromkeys([self._local, self._stored]))
         self._orders = Orders()
         self._releases: deque[tuple[str, str, bool]] = deque()
-        self.releases_in_steps = False  # set by whoever will call `release_some`
         kinds = ["MEMORY"] * (store.is_shared or not store.is_durable) + ["DISK"] * store.is_durable
         names = [str(settings.get(f"SCHEDULER_{kind}_QUEUE")) for kind in kinds]
         self._is_fifo = "fifo" in f"{names}{settings.get('SCHEDULER_QUEUE_CLASS')}".lower()
@@ -56,10 +70,9 @@ class RequestQueue:
         key: bytes | None,
         *,
         lane: Lane | None = None,
-        rank: int = 0,
     ) -> Entry | None:
         """With a key, only if that key is new. Without one, nothing is marked as seen."""
-        entry = self._entry(request, one, key or one.key, lane, rank)
+        entry = self._entry(request, one, key or one.key, lane)
         home = self._home(entry)
         marks = key is not None and home is self._stored
         if key and not marks and not self.mark(key, one.max_age):
@@ -77,10 +90,9 @@ class RequestQueue:
         then: Callable[[Entry | None], None],
         *,
         lane: Lane | None = None,
-        rank: int = 0,
     ) -> None:
         """As `push`, without a wait for the store: `then` gets the result, now or later."""
-        entry = self._entry(request, one, key, lane, rank)
+        entry = self._entry(request, one, key, lane)
         if self._home(entry) is self._stored:
             self._stored.offer(entry, lambda is_new: then(entry if is_new else None), one.max_age)
         else:
@@ -88,25 +100,29 @@ class RequestQueue:
             then(entry if is_new else None)
         self._gained(entry.lane)
 
-    def _entry(
-        self, request: Request, one: Candidate, key: bytes, lane: Lane | None, rank: int
-    ) -> Entry:
+    def _entry(self, request: Request, one: Candidate, key: bytes, lane: Lane | None) -> Entry:
         slot = request.meta.get("download_slot")
         slot = "" if slot is None or slot == one.url.host else str(slot)
         name = str(lane or Lane(QUEUED, one.url.host, slot))
         is_start = self._has_start_queue and bool(request.meta.get("is_start_request"))
-        rank, is_fifo = (_START_RANK, True) if is_start else (rank, self._is_fifo)
+        rank, is_fifo = (_START_RANK, True) if is_start else (one.rank, self._is_fifo)
         order = self._orders.next(request.priority, rank, key, fifo=is_fifo)
         if self._local is self._stored:
             return Entry(name, order, "", request)
-        parent, is_walled = one.parent and one.parent.text, int(one.note.role == REFETCH)
-        label = Label(one.raw, parent, one.callback, slot, is_walled, one.note.place)
         data = None if one.note.role in OURS else self._dump(request)
-        return Entry(name, order, str(label), data or request)
+        return Entry(name, order, str(_label(one, slot)), data or request)
 
     def _gained(self, lane: str) -> None:
-        if lane.startswith(QUEUED):
-            self.on_queued(lane)
+        if self._has_scheduler and lane.startswith(QUEUED):
+            self.wake(lane)
+
+    def priority_of(self, lane: str) -> bytes:
+        head = self.head(lane) if self._by_priority else None
+        return (head or b"")[:PRIORITY_BYTES]
+
+    def wake(self, lane: str) -> None:
+        """Give a lane its turns."""
+        self.rotation.add(lane, self.priority_of(lane))
 
     def mark(self, key: bytes, max_age: float | None) -> bool:
         """While the store is down every key is new: fetching twice is the lesser harm."""
@@ -125,6 +141,17 @@ class RequestQueue:
                 error,
             )
             return None
+
+    def count(self, verb: str, entry: Entry) -> None:
+        where = self._stored_in if isinstance(entry.payload, bytes) else "memory"
+        self._stats.inc_value(f"scheduler/{verb}")
+        self._stats.inc_value(f"scheduler/{verb}/{where}")
+
+    def candidate(self, entry: Entry, request: Request) -> Candidate:
+        """Read a request that has been taken from the queue."""
+        one = self._reader.read(request)
+        one.lane, one.order = Lane.parse(entry.lane), entry.order
+        return one
 
     def count_unstored(self, entry: Entry) -> None:
         if self._local is not self._stored and isinstance(entry.payload, Request):
@@ -175,17 +202,10 @@ class RequestQueue:
             frontier.move_lane(source, str(target))
         self._gained(str(target))
 
-    def release_lane(self, source: str, target: Lane) -> None:
-        """As `move_lane`. Under our scheduler that happens in steps, so the crawl never stalls."""
-        self._release(source, str(target), is_whole=True)
-
-    def release_sample(self, source: str, target: Lane) -> None:
-        """As `release_lane`, for one request drawn at random."""
-        self._release(source, str(target), is_whole=False)
-
-    def _release(self, source: str, target: str, *, is_whole: bool) -> None:
-        self._releases.append((source, target, is_whole))
-        while not self.releases_in_steps and self.release_some():
+    def release(self, source: Lane, target: Lane, *, is_sample: bool) -> None:
+        """Move a lane, or a random request of it. Our scheduler does so in steps."""
+        self._releases.append((str(source), str(target), not is_sample))
+        while not self._has_scheduler and self.release_some():
             pass
 
     def release_some(self) -> bool:
@@ -211,12 +231,13 @@ class RequestQueue:
     def is_releasing(self) -> bool:
         return bool(self._releases) or self._stored.is_moving
 
-    def drop_lane(self, lane: str) -> None:
+    def drop_lane(self, lane: Lane) -> None:
         for frontier in self._frontiers:
-            frontier.drop_lane(lane)
+            frontier.drop_lane(str(lane))
 
-    def sample(self, lane: str) -> Entry | None:
-        return self._stored.sample(lane) or self._local.sample(lane)
+    def example_in(self, lane: str) -> str:
+        entry = self._stored.sample(lane) or self._local.sample(lane)
+        return self._label_of(entry).url if entry else ""
 
     def lanes(self, kind: str) -> Counter[str]:
         sizes: Counter[str] = Counter()
@@ -236,10 +257,16 @@ class RequestQueue:
     def waiting(self, kind: str) -> int:
         return sum(frontier.waiting(kind) for frontier in self._frontiers)
 
-    def scan(self, lane: str) -> Iterator[Entry]:
+    def labels(self, lane: str) -> Iterator[tuple[Entry, Label]]:
         for frontier in self._frontiers:
-            yield from frontier.scan(lane)
+            yield from ((entry, self._label_of(entry)) for entry in frontier.scan(lane))
+
+    def _label_of(self, entry: Entry) -> Label:
+        if isinstance(entry.payload, Request):
+            return _label(self._reader.read(entry.payload))
+        return Label.parse(entry.label)
 
 
-def url_of(entry: Entry) -> str:
-    return entry.payload.url if isinstance(entry.payload, Request) else Label.parse(entry.label).url
+def _label(one: Candidate, slot: str = "") -> Label:
+    parent, is_walled = one.parent and one.parent.text, int(one.note.role == REFETCH)
+    return Label(one.raw, parent, one.callback, slot, is_walled, one.note.place)

@@ -11,9 +11,9 @@ from scrapy import Request, Spider
 from ..._errors import StoreError
 from ..._stores.base import Store
 from ..._urls.keys import key_of
+from ..requests import RequestReader
 from .job_names import spider_name
 from .queue import RequestQueue
-from ..requests import RequestReader
 from .storage import Storage
 
 if TYPE_CHECKING:

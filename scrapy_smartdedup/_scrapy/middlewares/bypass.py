@@ -1,5 +1,6 @@
-"""`Departure` for a request that our scheduler did not hand out: one from another scheduler, or a
-download that a callback or a pipeline makes by itself.
+"""Ask the rules about a request that our scheduler did not hand out.
+
+It comes from another scheduler, or is a download that a callback or a pipeline makes by itself.
 """
 
 from __future__ import annotations
@@ -8,16 +9,12 @@ from typing import TYPE_CHECKING
 
 from scrapy.exceptions import IgnoreRequest
 
-from ..._policy.decision import DROP, PARK, Decision
-from ..unstable import internals
-from ..._policy.policy import Admission
 from ..._policy.candidate import Candidate
-from ..events.decisions import DecisionStream
-from ..._limits.rule import Departure
-from ..identity import Identity
-from ..other_scheduler import OtherScheduler
-from ..requests import RequestReader
-from ..job.storage import Storage
+from ..._policy.decision import DROP, Decision
+from ..._policy.rule import TRAPS
+from ..._stores.background import run_steps
+from ..crawl import Crawl
+from ..unstable import internals
 
 if TYPE_CHECKING:
     from scrapy import Request
@@ -29,26 +26,16 @@ class Skipped(IgnoreRequest):
 
 
 class Bypass:
-    def __init__(
-        self,
-        crawler: Crawler,
-        *,
-        reader: RequestReader,
-        identity: Identity,
-        traps: Admission,
-        departure: Departure,
-        other: OtherScheduler | None,
-        decisions: DecisionStream,
-        storage: Storage,
-    ) -> None:
+    def __init__(self, crawler: Crawler, crawl: Crawl) -> None:
         self._crawler = crawler
-        self._reader = reader
-        self._identity = identity
-        self._traps = traps
-        self._departure = departure
-        self._other = other
-        self._decisions = decisions
-        self._storage = storage
+        self._reader = crawl.reader
+        self._identity = crawl.identity
+        self._policy = crawl.policy
+        self._traps = crawl.policy.admission([TRAPS])
+        self._quotas = crawl.quotas
+        self._other = crawl.other_scheduler
+        self._decisions = crawl.decisions
+        self._storage = crawl.storage
         self._charged: dict[Request, Candidate] = {}
 
     async def clear(self, request: Request) -> None:
@@ -56,7 +43,7 @@ class Bypass:
         one = self._reader.read(request)
         if request.meta.get("dont_obey_robotstxt") and not one.is_page:
             return  # robots.txt itself
-        if one.note.url == one.raw:
+        if one.note.url == one.raw and self._other:
             self._judge(request, one)
         else:
             one.parent = None  # any note that it has was copied from another request
@@ -69,23 +56,23 @@ class Bypass:
             await self._charge(request, one)
 
     def _judge(self, request: Request, one: Candidate) -> None:
-        if not ((hold := self._departure.judge(one)) and hold.decision):
+        if not ((hold := self._policy.hold(one)) and hold.decision):
             return
         if hold.decision.rule == "deny":
             self._refuse(request, hold.decision)
         # Ignoring a request calls its errback, and parking must be silent.
         elif self._other and not request.errback and self._decisions.skip(request, hold.decision):
-            if hold.decision.action == PARK:
+            if hold.lane:
                 one.key = self._identity.key(request)
                 with self._storage:
-                    self._other.park(request, one, None, hold.kind)
+                    self._other.park(request, one, None, hold.lane)
             raise Skipped("Parked")
 
     async def _charge(self, request: Request, one: Candidate) -> None:
-        while True:
+        while self._quotas:
             for done in self._charged.keys() - internals.downloading(self._crawler):
-                self._settle(self._charged.pop(done), is_sent=True)
-            if not (hold := self._departure.charge(one)):
+                self._quotas.settle(self._charged.pop(done), is_sent=True)
+            if (hold := run_steps(self._quotas.on_turn(one))) is None:
                 self._charged[request] = one
                 return
             if hold.decision:
@@ -95,11 +82,9 @@ class Bypass:
     def refund(self, request: Request) -> None:
         """A middleware has refused the request, whoever handed it out."""
         self._charged.pop(request, None)
-        with self._storage:
-            self._settle(self._reader.read(request), is_sent=False)
-
-    def _settle(self, one: Candidate, *, is_sent: bool) -> None:
-        self._departure.settle(one.url.host, one.raw, is_sent=is_sent)
+        if self._quotas:
+            with self._storage:
+                self._quotas.settle(self._reader.read(request), is_sent=False)
 
     def _refuse(self, request: Request, decision: Decision) -> None:
         if self._decisions.skip_once(request, decision):

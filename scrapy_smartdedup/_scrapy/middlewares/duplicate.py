@@ -9,10 +9,10 @@ from scrapy import Request, signals
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.exceptions import NotConfigured
 
-from ..unstable import internals
-from ..job.opening import has_only_known_parts
-from ..crawl import crawl_of
 from ...signals import decision_made
+from ..crawl import crawl_of
+from ..job.opening import has_only_known_parts
+from ..unstable import internals
 
 if TYPE_CHECKING:
     from scrapy import Spider

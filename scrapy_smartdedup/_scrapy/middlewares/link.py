@@ -40,7 +40,7 @@ class LinkMiddleware:
         for output in result:
             if _is_wanted(output, response):
                 yield self._noted(output, response)
-        self._done(response)
+        self._responses.callback_ended(response)
 
     async def process_spider_output_async(
         self, response: Response, result: AsyncIterator[Any], spider: Spider | None = None
@@ -50,7 +50,7 @@ class LinkMiddleware:
         async for output in result:
             if _is_wanted(output, response):
                 yield self._noted(output, response)
-        self._done(response)
+        self._responses.callback_ended(response)
 
     def _noted(self, output: Any, response: Response) -> Any:
         if isinstance(output, Request):
@@ -61,10 +61,6 @@ class LinkMiddleware:
         elif output is not None:
             self._responses.scraped(output, response)
         return output
-
-    def _done(self, response: Response) -> None:
-        if response.request:
-            self._responses.page_done(response.request)
 
 
 def _is_experiment(response: Response) -> bool:

@@ -9,10 +9,10 @@ from scrapy import signals
 from scrapy.exceptions import CloseSpider, IgnoreRequest
 from scrapy.http.request import NO_CALLBACK
 
-from ..unstable import internals
 from ..._limits.rule import GIVEN_UP
-from .refusals import send_again
 from ..crawl import crawl_of
+from ..unstable import internals
+from .refusals import Refusals, send_again
 
 if TYPE_CHECKING:
     from scrapy import Request, Spider
@@ -32,7 +32,14 @@ class PaceMiddleware:
         self._parse = crawl.parse
         self._site_of = crawl.site_of
         self._pace = crawl.pace
-        self._refusals = crawl.refusals
+        self._refusals = Refusals(
+            crawler,
+            crawl.config.ban_limit,
+            crawl.pace,
+            crawl.alerts,
+            crawl.storage,
+            crawl.decisions.count,
+        )
         self._dispatcher = crawl.dispatcher
         self._storage = crawl.storage
         self._put_back: WeakSet[Request] = WeakSet()

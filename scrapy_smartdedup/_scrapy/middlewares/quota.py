@@ -8,6 +8,7 @@ from scrapy import signals
 from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 
+from ..._stores.background import run_steps
 from ..crawl import crawl_of
 
 if TYPE_CHECKING:
@@ -26,8 +27,8 @@ class QuotaMiddleware(BaseSpiderMiddleware):
             raise NotConfigured
         self._reader = crawl.reader
         self._identity = crawl.identity
-        self._is_seen = crawl.is_seen
-        self._departure = crawl.departure
+        self._is_seen = crawl.context.is_seen
+        self._quotas = crawl.quotas
         self._decisions = crawl.decisions
         self._storage = crawl.storage
         self._unconfirmed: Request | None = None
@@ -40,7 +41,7 @@ class QuotaMiddleware(BaseSpiderMiddleware):
         if self._storage.store.is_durable:  # it keeps what is over, for a run with a higher quota
             return request
         one = self._reader.read(request)
-        if not (refusal := self._departure.over_quota(one)):
+        if not (refusal := self._quotas.refusal(one)):
             return request
         one.key = self._identity.key(request)
         is_duplicate = not one.dont_filter and self._is_seen(one)
@@ -53,7 +54,7 @@ class QuotaMiddleware(BaseSpiderMiddleware):
         self._confirm()
         refusal = None
         with self._storage:
-            refusal = self._departure.over_quota(self._reader.read(request), asks_store=True)
+            refusal = self._quotas.refusal(self._reader.read(request), asks_store=True)
         if refusal and self._decisions.skip_once(request, refusal):
             raise IgnoreRequest("Over quota")
         self._unconfirmed = request
@@ -66,5 +67,5 @@ class QuotaMiddleware(BaseSpiderMiddleware):
         request, self._unconfirmed = self._unconfirmed, None
         if request:
             with self._storage:
-                self._departure.charge(one := self._reader.read(request))
-                self._departure.settle(one.url.host, one.raw, is_sent=True)
+                run_steps(self._quotas.on_turn(one := self._reader.read(request)))
+                self._quotas.settle(one, is_sent=True)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from ..._limits.bans import retry_after
 from ..._limits.pace import Pace
+from ..._policy.note import amend, note_in
 from ..events.alerts import Alerts
 from ..events.failures import is_handled
-from ..._policy.note import amend, note_in
 from ..job.storage import Storage
 
 if TYPE_CHECKING:

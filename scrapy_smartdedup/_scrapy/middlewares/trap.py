@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from scrapy.exceptions import IgnoreRequest
 
-from .bypass import Skipped
 from ..._policy.note import EXPERIMENT, UNDELIVERED, note_in
-from ..own_requests import ignore
 from ..crawl import crawl_of
+from ..own_requests import ignore
+from .bypass import Bypass, Skipped
 
 if TYPE_CHECKING:
     from scrapy import Request, Spider
@@ -24,9 +24,8 @@ class TrapMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         crawl = crawl_of(crawler)
         self._in_hand = crawl.dispatcher.in_hand if crawl.dispatcher else {}
-        self._bypass = crawl.bypass
+        self._bypass = Bypass(crawler, crawl)
         self._responses = crawl.responses
-        self._received = crawl.received
         self._has_rounds = crawl.config.recrawl
 
     @classmethod
@@ -44,7 +43,7 @@ class TrapMiddleware:
     ) -> Response:
         """Read the answers to our own requests here, before any signal tells of them."""
         if note_in(request.meta).role in (EXPERIMENT, UNDELIVERED):
-            self._received(response, request)
+            self._responses.received(response, request)
             request.errback = ignore
             raise Skipped("A request of our own")
         return response

@@ -15,10 +15,10 @@ from ..._errors import StoreError
 from ..._recrawl.items import now
 from ..._recrawl.table import ItemTable, Stored
 from ..._stores.values import item_from
-from . import internals
 from ..events.alerts import logger
-from .feeds import can_be_continued, name_of
 from ..job.storage import Storage
+from . import internals
+from .feeds import can_be_continued, name_of
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler

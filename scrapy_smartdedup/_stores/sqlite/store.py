@@ -13,10 +13,7 @@ from filelock import FileLock, Timeout
 from ..._errors import StoreError
 from ..base import Store
 from ..description import FORMAT, checked
-from . import blobs
-from . import frontier
-from . import journal
-from . import seen
+from . import blobs, frontier, journal, seen
 from .blobs import SqliteBlobs
 from .connection import SqliteConnection
 from .control import SqliteControl
