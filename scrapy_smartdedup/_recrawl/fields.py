@@ -10,8 +10,7 @@ from datetime import date, timedelta
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from itemadapter import ItemAdapter
-
+from .._items import item_adapter
 from .history import History
 
 Digests = dict[str, int]  # by field; `a.b` names a field within a field
@@ -29,14 +28,14 @@ def plain(value: Any) -> Any:
     """Return what JSON can hold in place of a value that it cannot."""
     if isinstance(value, set | frozenset):
         return sorted(value, key=repr)
-    return dict(ItemAdapter(value)) if ItemAdapter.is_item(value) else str(value)
+    return dict(item_adapter()(value)) if item_adapter().is_item(value) else str(value)
 
 
 def flat(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in fields.items():
         is_plain = value is None or isinstance(value, str | int | float | list)
-        if not is_plain and ItemAdapter.is_item(value) and len(ItemAdapter(value)):
-            yield from flat(ItemAdapter(value), f"{prefix}{name}.")
+        if not is_plain and item_adapter().is_item(value) and len(item_adapter()(value)):
+            yield from flat(item_adapter()(value), f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
 

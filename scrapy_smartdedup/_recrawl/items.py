@@ -10,8 +10,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from itemadapter import ItemAdapter
-
+from .._items import item_adapter
 from .._stores import values
 from .fields import Digests, Fields, digest_of, digests_of, flat, is_now
 from .records import KEPT_GONE
@@ -43,8 +42,8 @@ class Offer:
 
     def settle(self, fate: Fate, output: Any = None) -> None:
         self.fate = fate
-        if ItemAdapter.is_item(output):  # copied, as the spider may fill the same object again
-            self.fields = values.loads(values.dumps(dict(ItemAdapter(output))))
+        if item_adapter().is_item(output):  # copied, as the spider may fill the same object again
+            self.fields = values.loads(values.dumps(dict(item_adapter()(output))))
             self.kind = values.path_of(type(output))
 
 
@@ -63,7 +62,7 @@ def key_of(item: Any, keys: KeyFields) -> dict[str, Any] | None:
     """Return the values that say what an item is. None if it has no key, or lacks all of it."""
     names = [kind.__name__ for kind in type(item).__mro__]
     fields = next((keys[name] for name in (*names, "*") if name in keys), ())
-    key = {name: ItemAdapter(item).get(name) for name in fields}
+    key = {name: item_adapter()(item).get(name) for name in fields}
     return key if any(value not in (None, "") for value in key.values()) else None
 
 
@@ -119,7 +118,7 @@ class PageItems:
         )
 
     def digest_of(self, item: Any) -> int:
-        fields = dict(ItemAdapter(item))
+        fields = dict(item_adapter()(item))
         self._fields.note_stamps(fields, None)
         return self._digest(digests_of(fields, self.origin.url))
 
@@ -134,7 +133,7 @@ class PageItems:
 
     def read(self, item: Any) -> Offer:
         """Note an item as the spider yielded it, before a pipeline can change it."""
-        fields = self.last_fields = dict(ItemAdapter(item))
+        fields = self.last_fields = dict(item_adapter()(item))
         offer = Offer(digests_of(fields, self.origin.url), key_of(item, self._keys))
         if offer.key:
             offer.key = values.loads(values.dumps(offer.key))

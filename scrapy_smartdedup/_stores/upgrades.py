@@ -8,8 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from itemadapter import ItemAdapter
-
+from .._items import item_adapter
 from .._urls.canonical import Url
 from .._urls.keys import key_of
 from . import values
@@ -29,7 +28,7 @@ class _PlainUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         path = f"{module}:{name}"
         kind = values.loaded_class(path)
-        if kind and (path in _PLAIN_CLASSES or ItemAdapter.is_item_class(kind)):
+        if kind and (path in _PLAIN_CLASSES or item_adapter().is_item_class(kind)):
             return kind
         raise pickle.UnpicklingError(f"it holds a {module}.{name}, which only pickle can store")
 

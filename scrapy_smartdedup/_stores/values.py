@@ -11,7 +11,8 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import msgpack
-from itemadapter import ItemAdapter
+
+from .._items import item_adapter
 
 
 class _Type(NamedTuple):
@@ -56,7 +57,7 @@ def loaded_class(path: str) -> Any:
 def item_from(path: str, fields: dict[str, Any]) -> Any:
     """Return an item of that class without calling its constructor, or None if there is none."""
     kind = loaded_class(path)
-    if not (kind and ItemAdapter.is_item_class(kind)):
+    if not (kind and item_adapter().is_item_class(kind)):
         return None
     if issubclass(kind, dict):
         return fields
@@ -73,9 +74,9 @@ def _encoded(value: Any, *, is_exact: bool) -> Any:
     if kind in _CODES:
         plain = _TYPES[_CODES[kind]].to_plain(value)
         return msgpack.ExtType(_CODES[kind], dumps(plain, is_exact=is_exact))
-    is_item = ItemAdapter.is_item(value) and not isinstance(value, dict)
+    is_item = item_adapter().is_item(value) and not isinstance(value, dict)
     if is_item and (loaded_class(path_of(kind)) is kind or not is_exact):
-        plain = [path_of(kind), dict(ItemAdapter(value))]
+        plain = [path_of(kind), dict(item_adapter()(value))]
         return msgpack.ExtType(_ITEM, dumps(plain, is_exact=is_exact))
     if isinstance(value, str) and not (is_exact and isinstance(value, Enum)):
         return "".join(value)  # lxml has strings of its own, and an enum's `str` is its name

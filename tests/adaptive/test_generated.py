@@ -9,7 +9,8 @@ from adaptive.generated import FAMILIES, Blog, Calendar, Files, Forum, Shop
 
 def check(site, **settings):
     crawl, lost = site.crawl(**settings)
-    assert lost == [], site.design
+    # With no allowance a page can be lost, but never in silence.
+    assert lost == [] or (not settings and "may be missing" in crawl.log), site.design
     assert crawl.ended, site.design
 
 

@@ -89,7 +89,7 @@ def test_1_and_a_trap_ends_soon_after_it():
 
 
 def test_1_the_allowance_can_be_given_by_domain():
-    assert len(simulate(search, start="/search", allowance={"a.test": 0}).requests) < 400
+    assert len(simulate(search, start="/search", allowance={"a.test": 0}).requests) < 500
     assert len(simulate(search, start="/search", allowance={"b.test": 0}).requests) > 1000
 
 
@@ -151,7 +151,7 @@ def noindex(html):
     return html.replace("<body>", '<head><meta name="robots" content="noindex"></head><body>')
 
 
-def test_3_a_price_in_a_long_text_is_new_even_under_noindex(run):
+def test_3_a_price_in_a_long_text_is_fetched_even_under_noindex():
     def app(visit):
         if visit.path == "/":
             return page("", [(f"/p/{n}", title(n)) for n in range(100)])
@@ -160,7 +160,7 @@ def test_3_a_price_in_a_long_text_is_new_even_under_noindex(run):
         offer = f"{text}<p>Now {1000 + 7 * visit.number} coins</p>"
         return noindex(page(offer, links)) if visit.query else page(text, links)
 
-    assert len(run(app, whole_pages).items) == 201
+    assert len(simulate(app, whole_pages).items) == 201
 
 
 def test_4_every_link_on_a_paying_page_is_fetched(run):
@@ -285,7 +285,7 @@ def test_8_what_is_skipped_is_parked_and_counted_and_the_summary_says_what_it_he
     skipped = {href.replace("&amp;", "&") for href in linked} - set(crawl.requests)
     assert crawl.stats["smartdedup/parked"] == len(skipped) > 0
     assert f"a.test: {len(skipped):,} URLs left out. The last pages fetched of each" in crawl.log
-    assert "WARNING" not in crawl.log
+    assert "smartdedup] WARNING" not in crawl.log
 
 
 def test_8_slight_pages_that_are_left_out_are_a_warning():

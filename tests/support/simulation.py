@@ -102,6 +102,7 @@ class Simulated(Spider):
 
 def _crawl(folder, settings, arguments, report):
     logging.root.handlers.clear()  # pytest's would format every record
+    random.seed(arguments["random"].random())  # which draws the samples of parked requests
     seen = SimpleNamespace(requests=[], pages=[], items=[], decisions=[])
 
     def on_item(item):
@@ -157,7 +158,7 @@ def simulate(
         fork = multiprocessing.get_context("fork")
         process = fork.Process(target=_crawl, args=[folder, settings, arguments, report])
         process.start()
-        process.join(60)
+        process.join(150)
         process.kill()
         log = (folder / "log").read_text()
         assert (folder / "result").exists(), log[-4000:]

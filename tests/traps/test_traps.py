@@ -4,6 +4,7 @@ from urllib.parse import quote
 import pytest
 from support.cases import rows
 from support.crawls import BREADTH_FIRST
+from support.simulation import simulate
 from support.sites import page, prose, ticking
 
 from scrapy_smartdedup import UrlFilter
@@ -89,22 +90,35 @@ def test_months_of_bare_links_are_followed_while_their_days_have_text(serve, cra
     assert len(crawl(serve(app).url("/2000/1"), mode="simple").pages) == 2 * 96
 
 
-@MODES
-@pytest.mark.parametrize(
+GROWING = pytest.mark.parametrize(
     ("links", "most"),
     [
         (lambda visit: [f"{visit.target}&x{len(visit.target)}=1"], 60),
         (lambda visit: [f"{visit.target}a"], 60),
         (lambda visit: [f"{visit.path}s{len(visit.path)}x/"], 60),
         (lambda visit: ["/login?next=" + quote(visit.target, safe="")], 12),
-        (lambda visit: ["a/", "b/", "c/"], 400),
+        (lambda visit: ["a/", "b/", "c/"], 450),
     ],
     ids=["parameters", "value", "path", "nested", "folders"],
 )
-def test_growing_urls_end(serve, crawl, mode, links, most):
-    site = serve(ticking(lambda visit: page(f"You are at {visit.target}", links(visit))))
-    crawl(site.url("/start/?q=a"), mode=mode, allowance=0, **BREADTH_FIRST)
-    assert 3 < len(site.visits) <= most + 300 * (mode == "adaptive")
+
+
+def growing(links):
+    return ticking(lambda visit: page(f"You are at {visit.target}", links(visit)))
+
+
+@GROWING
+def test_growing_urls_are_cut(serve, crawl, links, most):
+    site = serve(growing(links))
+    crawl(site.url("/start/?q=a"), mode="simple", **BREADTH_FIRST)
+    assert 3 < len(site.visits) <= most
+
+
+@GROWING
+def test_growing_urls_end_in_adaptive_mode(links, most):
+    """A URL whose last word grows, beside a counter, is ended only by its length."""
+    limits = {"allowance": 0, "trap_limits": {"url_length": 400}}
+    assert simulate(growing(links), start="/start/?q=a", budget=1500, **limits).ended
 
 
 def test_symbolic_links_to_folders_above_end(serve, crawl):

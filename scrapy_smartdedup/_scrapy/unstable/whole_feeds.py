@@ -82,6 +82,7 @@ class WholeFeeds:
         self._held: list[FeedSlot] = []
         self._weak: set[str] = set()  # the templates of their URIs
         self._runs: list[str] = []  # whose items this run's feeds have, once they are stored
+        self._cut_runs: set[str] = set()
         self._lacks_some = False
         self.keeps_items = has_rounds
         crawler.signals.connect(self._open, signals.spider_opened)
@@ -119,19 +120,27 @@ class WholeFeeds:
             for one in added_to
             if isinstance(one.storage, FileFeedStorage)
         ]
-        for _, run in self._killed_runs(is_any=True):  # what it added is unfinished
-            for path in (one for one in paths if str(one) in run["sizes"] and one.is_file()):
-                os.truncate(path, min(run["sizes"][str(path)], path.stat().st_size))
+        for name, run in self._open_runs().items():  # what it added to our files is unfinished
+            is_here = (
+                name.split()[0] == self._worker.split()[0] or not self._storage.store.is_shared
+            )
+            for path in (one for one in paths if is_here and str(one) in run["sizes"]):
+                self._cut_runs.add(name)
+                if path.is_file():
+                    os.truncate(path, min(run["sizes"][str(path)], path.stat().st_size))
         sizes = {str(one): one.stat().st_size if one.is_file() else 0 for one in paths}
         control.post(_OPEN_RUNS, self._worker, json.dumps({"v": 1, "at": now(), "sizes": sizes}))
         self._runs = [self._worker]
 
-    def _killed_runs(self, *, is_any: bool = False) -> list[tuple[str, dict[str, Any]]]:
-        """With `is_any`, return the running ones too."""
-        is_alone = is_any or not self._storage.store.is_shared
-        alive = {self._worker, *(() if is_alone else self._control.posts("workers"))}
+    def _open_runs(self) -> dict[str, dict[str, Any]]:
         runs = self._control.posts(_OPEN_RUNS).items()
-        return [(name, json.loads(value)) for name, (value, _) in runs if name not in alive]
+        return {name: json.loads(value) for name, (value, _) in runs if name != self._worker}
+
+    def _killed_runs(self) -> list[tuple[str, dict[str, Any]]]:
+        """A worker is listed for some seconds after it is killed."""
+        listed = self._control.posts("workers") if self._storage.store.is_shared else {}
+        alive = listed.keys() - self._cut_runs
+        return [(name, run) for name, run in self._open_runs().items() if name not in alive]
 
     def export(self) -> None:
         """Give the feeds what they lack, just before Scrapy closes them."""

@@ -127,7 +127,7 @@ def measure(name: str, folder: Path) -> None:
         def one_round():
             start = f"http://{HOST}:{port}{site.start}"
             settings = {"recrawl": True, "JOBDIR": job, "CLOSESPIDER_PAGECOUNT": 0}
-            return crawl.start(start, "recrawl_apps.Everything", **settings).wait(seconds=900)
+            return crawl.start(start, "rounds_on_apps.Everything", **settings).wait(seconds=900)
 
         first, changes, second = one_round(), night(), one_round()
     lines = command("changes", job, "--items", "--json").out.splitlines()

@@ -36,7 +36,7 @@ from scrapy_smartdedup._stores.description import shape_of
 from scrapy_smartdedup._stores.sqlite.store import STATE_FILE, FolderStore
 from scrapy_smartdedup._urls.canonical import UrlParser
 
-SPIDER = "recrawl.Products"
+SPIDER = "rounds.Products"
 UNLIMITED = {"CLOSESPIDER_PAGECOUNT": 0}
 TIMER_DAYS = 7
 
@@ -128,7 +128,7 @@ def month(size: int, days: int, *, has_peers: bool) -> None:
             if name == "scrapy-deltafetch":
                 settings = {
                     **STOCK,
-                    "SPIDER_MIDDLEWARES": {"recrawl.AsyncDeltaFetch": 100},
+                    "SPIDER_MIDDLEWARES": {"rounds.AsyncDeltaFetch": 100},
                     "DELTAFETCH_ENABLED": True,
                     "DELTAFETCH_DIR": f"{folder}/delta",
                 }
