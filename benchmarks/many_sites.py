@@ -14,7 +14,7 @@ from support.redis_servers import RedisServers
 
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._stores.base import MOVED_AT_ONCE, QUEUED, Entry
-from scrapy_smartdedup._stores.description import shape_of
+from scrapy_smartdedup._stores.description import description_of
 from scrapy_smartdedup._stores.memory import MemoryStore
 from scrapy_smartdedup._stores.opening import redis_link
 from scrapy_smartdedup._stores.redis.store import RedisStore
@@ -22,7 +22,7 @@ from scrapy_smartdedup._stores.sqlite.store import FolderStore
 from scrapy_smartdedup._urls.keys import key_of
 
 PARKED_REQUESTS = 60_000
-SHAPE = shape_of(Config())
+SHAPE = description_of(Config())
 
 
 def fill(store, lanes) -> None:

@@ -32,7 +32,7 @@ from scrapy_smartdedup._recrawl.round import Round
 from scrapy_smartdedup._recrawl.table import ItemTable, Row, Stored, row_key
 from scrapy_smartdedup._recrawl.targets import Answer, Target
 from scrapy_smartdedup._settings.config import Config
-from scrapy_smartdedup._stores.description import shape_of
+from scrapy_smartdedup._stores.description import description_of
 from scrapy_smartdedup._stores.sqlite.store import STATE_FILE, FolderStore
 from scrapy_smartdedup._urls.canonical import UrlParser
 
@@ -160,7 +160,7 @@ def scale(size: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for number in (1, 2):
             began = time.process_time()
-            with closing(FolderStore(Path(folder), shape_of(Config()))) as store:
+            with closing(FolderStore(Path(folder), description_of(Config()))) as store:
                 this = Round(histories := Histories(store.journal), number)
                 table = ItemTable(store.blobs)
                 for n in range(size):

@@ -14,7 +14,7 @@ from scrapy import Request
 from scrapy_redis.dupefilter import RFPDupeFilter
 
 from scrapy_smartdedup._settings.config import Config
-from scrapy_smartdedup._stores.description import shape_of
+from scrapy_smartdedup._stores.description import description_of
 from scrapy_smartdedup._stores.memory import MemorySeen
 from scrapy_smartdedup._stores.opening import redis_link
 from scrapy_smartdedup._stores.redis.store import RedisStore
@@ -43,7 +43,7 @@ def local(count: int) -> dict[str, int]:
     for kind in ("exact", "bloom"):
         with tempfile.TemporaryDirectory() as folder:
             with closing(
-                FolderStore(Path(folder), shape_of(Config(seen=kind, bloom_capacity=count)))
+                FolderStore(Path(folder), description_of(Config(seen=kind, bloom_capacity=count)))
             ) as store:
                 for key in stock:
                     store.seen.add(key[:8])
@@ -65,7 +65,7 @@ def shared(count: int, url: str) -> dict[str, int]:
             for batch in batches:
                 client.sadd("seen", *(key.hex() for key in batch))
         else:
-            shape = shape_of(Config(seen=kind, bloom_capacity=count))
+            shape = description_of(Config(seen=kind, bloom_capacity=count))
             link = RedisStore(redis_link(url, "job"), shape).redis
             script = client.register_script(
                 "".join((LUA / f"{p}.lua").read_text() for p in ("shard", kind)) + LOOP

@@ -12,7 +12,7 @@ from ._limits.funnel import Throttle, throttle
 from ._limits.top import SiteCounts, hour_of, top_rows
 from ._settings import values
 from ._settings.config import Config
-from ._stores.description import shape_of
+from ._stores.description import description_of
 from ._stores.opening import open_control_store
 
 _BATCH_SECONDS = 1.0
@@ -25,7 +25,9 @@ class Guard:
     """
 
     def __init__(self, store: str | PathLike[str] | None = None, *, job: str = "guard") -> None:
-        self._store = open_control_store(fspath(store) if store else None, job, shape_of(Config()))
+        self._store = open_control_store(
+            fspath(store) if store else None, job, description_of(Config())
+        )
         self._top = SiteCounts(self._store.control)
         self._lock = threading.Lock()
         self._timer: threading.Timer | None = None

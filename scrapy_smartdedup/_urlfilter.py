@@ -14,7 +14,7 @@ from ._policy.policy import Policy
 from ._routes.rule import Routes
 from ._rules import RULES
 from ._settings.config import PREFIX, Config, misspellings
-from ._stores.description import shape_of
+from ._stores.description import description_of
 from ._stores.memory import MemoryStore
 from ._urls.canonical import Url, UrlParser
 from ._urls.keys import key_of, stock_form
@@ -43,7 +43,7 @@ class UrlFilter:
         config = Config.read({**named, PREFIX + "MODE": "simple" if mode == "adaptive" else mode})
         self._parse = UrlParser(config.aliases()).parse
         self._lists = Lists(config)
-        store = MemoryStore(shape_of(config))
+        store = MemoryStore(description_of(config))
         policy = Policy(RULES, Context(config, store, self._parse, self._lists))
         self._decide, routes = policy.admission().decide, policy.get(Routes)
         # Most of a list is repeats. The policy would drop each, so they need not be parsed for it.

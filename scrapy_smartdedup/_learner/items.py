@@ -3,28 +3,17 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date, datetime
 from typing import Any
 
 from .._pages.text import cut, without_words
+from .._urls.dates import is_now
 from .ledger import Table
 from .reading import Reading, is_first
 
 _MAX_VALUES = 2000  # read of one item
 _FIELD = 200  # characters; a longer value is a text
-_DAY = 86_400  # seconds
-_UNIX_TIME = re.compile(r"(\d{10})(?:\d{3}|\.\d+)?").fullmatch
-
-
-def _is_now(text: str) -> bool:
-    """Return whether a value may be the spider's own stamp of the time."""
-    now = time.time()
-    if found := _UNIX_TIME(text):
-        return abs(int(found[1]) - now) < _DAY
-    days = (time.strftime("%Y-%m-%d", time.gmtime(now + shift)) for shift in (-_DAY, 0, _DAY))
-    return text[4:5] == "-" and len(text) > 10 and text[:10] in days
 
 
 def values_of(item: Mapping[str, Any]) -> Iterator[str]:
@@ -40,7 +29,7 @@ def values_of(item: Mapping[str, Any]) -> Iterator[str]:
             stack += value
         elif value is not None:
             text = value.isoformat() if isinstance(value, date | datetime) else str(value).strip()
-            if text and not _is_now(text):
+            if text and not is_now(text):
                 yield text
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from .._pages.text import cut, wording
+from .._stores.upgrades import position_fields
 from .._urls.canonical import Url
 from .._urls.dates import DAYS_IN_MONTH, days_between, is_year, numbers_of
 
@@ -53,14 +54,11 @@ class Position(NamedTuple):
 
 @lru_cache(1024)
 def position_of(text: str) -> Position:
-    """Read a stored position. One that an earlier release wrote gives only the link's place."""
+    """Read a stored position."""
     if text.startswith(f"[{VERSION},"):
         at = Position(*json.loads(text)[1:])
         return at._replace(trail=tuple(at.trail), walk=tuple(at.walk))
-    found = re.match(r"2\|(\w)\|([0-9a-f]*)\|", text)
-    if not found:
-        return Position()
-    return Position(COMPOSED if found[1] == COMPOSED else PLAIN, int(found[2] or "0", 16))
+    return Position(**position_fields(text))
 
 
 def parts_of(url: Url) -> list[str]:

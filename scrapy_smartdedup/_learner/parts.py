@@ -7,7 +7,7 @@ A part's name is that of a parameter; or `/name/` for a segment that is followed
 from __future__ import annotations
 
 from .._urls.canonical import Url
-from .._urls.masks import masked
+from .._urls.shapes import masked
 
 
 def last_segment(url: Url) -> str | None:

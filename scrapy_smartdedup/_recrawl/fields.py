@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import json
-import re
-import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import date, timedelta
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from .._items import item_adapter
+from .._urls.dates import is_now
 from .history import History
 
 Digests = dict[str, int]  # by field; `a.b` names a field within a field
 
 _OWN_URL = 1  # the digest of a field that holds its page's URL
 _SHORT = 60  # characters; a longer value is a text
-_DAY = 86_400  # seconds
 _PROOFS = 2  # times in a row that a field changed by itself
 _MAX_NOTES = 5000  # of a site, as some spiders use data for the names of fields
 _TIME, _MARKER, _DATA = "time", "marker", "data"
-_UNIX_TIME = re.compile(r"(\d{10})(?:\d{3}|\.\d+)?").fullmatch
 
 
 def plain(value: Any) -> Any:
@@ -52,24 +48,6 @@ def digests_of(fields: Mapping[str, Any], url: str) -> Digests:
         name: _OWN_URL if isinstance(value, str) and value == url else digest_of(value)
         for name, value in flat(fields)
     }
-
-
-def is_now(value: Any) -> bool:
-    """Return whether a value is the present time or today's date, in any usual spelling."""
-    if not isinstance(value, str | date | int | float) or len(text := str(value)) > _SHORT:
-        return False
-    if found := _UNIX_TIME(text):
-        return abs(int(found[1]) - time.time()) < _DAY
-    today = date.today()
-    days = [today + timedelta(shift) for shift in (0, -1, 1)]  # the spider has its own time zone
-    if not any(str(day.year) in text for day in days):
-        return False
-    numbers = {int(number) for number in re.findall("[0-9]+", text)}
-    return any(
-        f"{day:%Y%m%d}" in text
-        or ({day.year, day.day} <= numbers and (day.month in numbers or f"{day:%b}" in text))
-        for day in days
-    )
 
 
 class _Shared(NamedTuple):

@@ -10,7 +10,8 @@ from typing import Any
 
 from .._stores.base import Journal
 from .._stores.site_cache import SiteCache
-from .records import DRY, Record, from_version_1, merged
+from .._stores.upgrades import page_record
+from .records import DRY, Record, merged
 
 VERSION = 2
 ENDINGS = "endings"  # the note that counts the rounds that have ended
@@ -110,7 +111,7 @@ class History:
             key, length = _HEAD.unpack_from(entry, at)
             at += _HEAD.size + length
             data = entry[at - length : at]
-            data = from_version_1(data) if version == 1 else data
+            data = page_record(data) if version < VERSION else data
             if key in self._records:
                 data = merged(self.get(key), Record.unpack(data)).pack()
             self._set(key, data)

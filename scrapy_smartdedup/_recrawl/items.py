@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from .._items import item_adapter
 from .._stores import values
-from .fields import Digests, Fields, digest_of, digests_of, flat, is_now
+from .._urls.dates import is_now
+from .fields import Digests, Fields, digest_of, digests_of, flat
 from .records import KEPT_GONE
 from .table import Edit, ItemChange, ItemTable, Reference, Row, Stored, change_of, row_key
 

@@ -107,14 +107,8 @@ class Record:
 
 
 _FIXED = Struct("<IQBHIQ IIHIIIIIIII8s IQ8sBII B")
-_FIXED_1 = Struct("<IQBHIQ IIHIIIIIIII8s")
 _ROW = Struct(f"<H{2 * CELLS}sI")
 _fixed_of = attrgetter(*Record.__slots__[:24])
-
-
-def from_version_1(data: bytes) -> bytes:
-    """Return a packed record with the fields that version 1 lacked, all of them zero."""
-    return data[: _FIXED_1.size] + bytes(_FIXED.size - _FIXED_1.size - 1) + data[_FIXED_1.size :]
 
 
 def best_rows(rows: list[Row]) -> tuple[Row, ...]:

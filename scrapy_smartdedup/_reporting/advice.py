@@ -11,9 +11,9 @@ from pathlib import Path
 
 from .._rules import rule_named
 from .._stores.base import Store
-from .._urls.canonical import Url, UrlParser
+from .._urls.canonical import UrlParser
 from .._urls.matchers import typed_pattern, url_matcher
-from .._urls.shapes import pattern_of, widened
+from .._urls.shapes import is_vague, pattern_of, widened
 
 _OF_NO_RULE = {
     "duplicate": "another spelling of it had been seen",
@@ -59,20 +59,6 @@ def described(pattern: str) -> str:
     return f"{found[3]} (links {whose})"
 
 
-def _is_vague(pattern: str) -> bool:
-    """Whether it has only wildcards, as when the links of a kind lead all over the site."""
-    return "*" in pattern and not pattern.rpartition(" ")[2].strip("/*?")
-
-
-def telling_pattern(pattern: str | None, url: Url) -> str:
-    """The kind's pattern, or where that says nothing, `/wiki/*?rev=#` for `/wiki/Oak?rev=3`."""
-    if pattern and not _is_vague(pattern):
-        return pattern
-    path, mark, query = pattern_of(url).partition("?")
-    folder, _, leaf = path.rpartition("/")
-    return f"{folder}/*{mark}{query}" if folder and leaf.strip("#") else path + mark + query
-
-
 def allow_entry(pattern: str | None, example: str) -> str:
     """The shortest entry for the allow list that covers the example and, if it can, its kind."""
     url = UrlParser().parse(example)
@@ -82,7 +68,7 @@ def allow_entry(pattern: str | None, example: str) -> str:
         wider = [given, widened(given, own)] if given.startswith("/") else []
         for short in (*wider, own) if pattern else (url.target,):
             is_fit = len(short) < _LONGEST and short.count("*") < _MOST_WILDCARDS
-            if is_fit and not _is_vague(short):
+            if is_fit and not is_vague(short):
                 entry = typed_pattern(url.netloc, short)
                 with suppress(re.error, ValueError):
                     if url_matcher(entry, is_generous=True).search(example):

@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from .._urls.canonical import UrlParser
+from .._urls.shapes import any_page, telling_pattern
 from . import tree
-from .advice import telling_pattern
 from .log import Entry
 from .outcome import Family, Group, Outcome, ParkedSite
 
@@ -34,14 +34,6 @@ class Row:
 
 def site_of(url: str) -> str:
     return url.partition("://")[2].partition("/")[0].partition("?")[0].rpartition("@")[2].lower()
-
-
-def any_page(pattern: str) -> str:
-    """A view of one page, `/wiki/Oak?rev=*`, as that view of all: `/wiki/*?rev=*`."""
-    path, mark, query = pattern.partition("?")
-    folder, _, leaf = path.rpartition("/")
-    is_page = bool(mark and leaf) and "/" in folder and "#" not in leaf
-    return f"{folder}/*?{query}" if is_page else pattern
 
 
 def _key(url: str) -> int:

@@ -7,8 +7,7 @@ from collections.abc import Callable
 
 from .._bounded import Bounded
 from .._urls.canonical import Url
-from .._urls.masks import masked
-from .._urls.shapes import pattern_of, widened
+from .._urls.shapes import masked, pattern_of, widened
 
 TABLE = "new_pages1"  # a tally in the job, of which only the names count
 EVERYTHING = "**"

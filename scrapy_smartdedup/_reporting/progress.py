@@ -21,7 +21,7 @@ from .._stores.labels import Lane
 from .._urls.canonical import Url
 from .._urls.display import shown
 from .._urls.hosts import site_namer
-from .advice import telling_pattern
+from .._urls.shapes import telling_pattern
 
 FETCHING, PARKING = "fetched", "parked"
 WINDOW = 30  # seconds over which speeds and kinds are taken

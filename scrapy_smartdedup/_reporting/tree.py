@@ -6,8 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from statistics import median
 
-from .._urls.masks import masked
-from .._urls.shapes import widened
+from .._urls.shapes import masked, widened
 
 NEW, FETCHED, PARKED, DROPPED, FAILED = STATES = ("new", "fetched", "parked", "dropped", "failed")
 EXPERIMENTS = "(experiments)"

@@ -19,7 +19,7 @@ from .._policy.policy import Policy
 from .._rules import RULES, rule_named
 from .._settings.config import Config
 from .._stores.base import FAILED, HELD, PARKED, UNCHANGED, Store
-from .._stores.description import shape_of
+from .._stores.description import description_of
 from .._stores.labels import Label, Lane
 from .._stores.memory import MemoryStore
 from .._urls.cache import CachedParser
@@ -112,7 +112,9 @@ def _never_linked(
 ) -> Answer:
     lists = Lists(config)
     parse = UrlParser(config.aliases()).parse
-    policy = Policy(RULES, Context(config, store or MemoryStore(shape_of(config)), parse, lists))
+    policy = Policy(
+        RULES, Context(config, store or MemoryStore(description_of(config)), parse, lists)
+    )
     why = policy.admission().decide(
         Candidate(raw, url, is_allowed=lists.allows(raw)), lambda _: True
     )

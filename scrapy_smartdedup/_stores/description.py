@@ -14,7 +14,7 @@ FORMAT = 3
 _SAME_KEYS = ("adaptive", "simple")  # modes between which a stored job may change
 
 
-def shape_of(config: Config, fingerprinter: str | None = None) -> dict[str, Any]:
+def description_of(config: Config, fingerprinter: str | None = None) -> dict[str, Any]:
     is_bloom = config.seen == "bloom"
     return {
         "format": FORMAT,

@@ -1,4 +1,4 @@
-"""Read what earlier releases stored. No other file knows of their formats."""
+"""Convert what earlier releases stored."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import io
 import pickle
 import re
 from collections.abc import Callable, Mapping
+from struct import calcsize
 from typing import Any
 
 from .._items import item_adapter
@@ -79,3 +80,17 @@ def note_fields(stored: Mapping[str, Any], meta: Mapping[str, Any]) -> dict[str,
         "is_retry": is_sent_again and is_same,
         "refusals": stored.get("waits", 0),
     }
+
+
+def position_fields(text: str) -> dict[str, Any]:
+    """Convert where a link stood from format 2, of which only the place still means the same."""
+    found = re.match(r"2\|(\w)\|([0-9a-f]*)\|", text)
+    if not found:
+        return {}
+    return {"role": "c" if found[1] == "c" else "l", "place": int(found[2] or "0", 16)}
+
+
+def page_record(data: bytes) -> bytes:
+    """Convert a round's packed record of a page from version 1. The new fields are zero."""
+    end, added = calcsize("<IQBHIQ IIHIIIIIIII8s"), calcsize("<IQ8sBII")
+    return data[:end] + bytes(added) + data[end:]

@@ -1,12 +1,12 @@
-"""Read the date in a URL, and how far apart two dated URLs are."""
+"""Read the dates in URLs and in items, and how far apart two dated URLs are."""
 
 from __future__ import annotations
 
 import re
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
 from itertools import permutations
-from time import gmtime
+from time import gmtime, time
 
 DATE = "{date}"
 DAYS_IN_MONTH = 31
@@ -35,6 +35,9 @@ _NUMBER = re.compile(r"%[0-9A-F]{2}|((?:(?<==)-)?[0-9]{1,18})")
 _PACKED = re.compile(r"(19[7-9]\d|20\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
 _SECONDS = range(99_999_900, 4_000_000_000, 900)  # 1973 to 2096; time zones differ by quarter hours
 _EAST = 12 * 3600  # so that a local midnight is on its own day
+_SECONDS_IN_DAY = 86_400
+_LONGEST_STAMP = 60  # characters
+_UNIX_TIME = re.compile(r"(\d{10})(?:\d{3}|\.\d+)?").fullmatch
 _MOST_FIELDS = 5  # small numbers of one URL that are tried as its month and day
 
 
@@ -130,3 +133,21 @@ def _ordinal(fields: list[int], year: int, month: int | None = None, day: int | 
     if day is None:  # a month or a week, and a week is the shorter
         return start + 7 * fields[month]
     return date(fields[year], fields[month], 1).toordinal() + fields[day]
+
+
+def is_now(value: object) -> bool:
+    """Return whether a value is the present time or today's date, in any usual spelling."""
+    if not isinstance(value, str | date | int | float) or len(text := str(value)) > _LONGEST_STAMP:
+        return False
+    if found := _UNIX_TIME(text):
+        return abs(int(found[1]) - time()) < _SECONDS_IN_DAY
+    today = date.today()
+    days = [today + timedelta(shift) for shift in (0, -1, 1)]  # the spider has its own time zone
+    if not any(str(day.year) in text for day in days):
+        return False
+    numbers = {int(number) for number in re.findall("[0-9]+", text)}
+    return any(
+        f"{day:%Y%m%d}" in text
+        or ({day.year, day.day} <= numbers and (day.month in numbers or f"{day:%b}" in text))
+        for day in days
+    )

@@ -1,15 +1,25 @@
-"""The URL pattern that covers the members of a kind, in the syntax of the rule file."""
+"""Make patterns from URLs, in the syntax of the rule file. `patterns.py` matches them."""
 
 from __future__ import annotations
 
+import re
+
 from .canonical import Url
-from .masks import masked
 
 _MAX_PARTS = 12
 _NAMES = 8  # parameters; a URL with more is told apart well enough
+_NUMBER = re.compile(
+    r"(%[0-9A-F]{2})|(?<![0-9A-Za-z])(?=[a-f]*\d)[0-9a-f]{7,64}(?![0-9A-Za-z])|\d+"
+)
+
+
+def masked(text: str) -> str:
+    """Write the numbers and hashes in a piece of a URL as `#`."""
+    return _NUMBER.sub(lambda match: match[1] or "#", text[:200].replace("*", "%2A"))
 
 
 def pattern_of(url: Url) -> str:
+    """Return the URL's path and query, with `#` for its numbers."""
     segments = url.path.split("/")
     path = "/".join(map(masked, segments[:_MAX_PARTS])) + "/**" * (len(segments) > _MAX_PARTS)
     pairs = {name[:60]: _value(value) for name, value in url.pairs[:_MAX_PARTS]}
@@ -55,3 +65,25 @@ def shape_of(url: Url, callback: str = "") -> str:
 
 def without_callback(shape: str) -> str:
     return shape[shape.find("/") :]
+
+
+def is_vague(pattern: str) -> bool:
+    """Whether it has only wildcards, as when the links of a kind lead all over the site."""
+    return "*" in pattern and not pattern.rpartition(" ")[2].strip("/*?")
+
+
+def telling_pattern(pattern: str | None, url: Url) -> str:
+    """The kind's pattern, or where that says nothing, `/wiki/*?rev=#` for `/wiki/Oak?rev=3`."""
+    if pattern and not is_vague(pattern):
+        return pattern
+    path, mark, query = pattern_of(url).partition("?")
+    folder, _, leaf = path.rpartition("/")
+    return f"{folder}/*{mark}{query}" if folder and leaf.strip("#") else path + mark + query
+
+
+def any_page(pattern: str) -> str:
+    """A view of one page, `/wiki/Oak?rev=*`, as that view of all: `/wiki/*?rev=*`."""
+    path, mark, query = pattern.partition("?")
+    folder, _, leaf = path.rpartition("/")
+    is_page = bool(mark and leaf) and "/" in folder and "#" not in leaf
+    return f"{folder}/*?{query}" if is_page else pattern

@@ -12,7 +12,7 @@ from scrapy_smartdedup._learner.rules.requests import learner_for
 from scrapy_smartdedup._scrapy.crawl import crawl_of
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._stores.base import CHANGES
-from scrapy_smartdedup._stores.description import shape_of
+from scrapy_smartdedup._stores.description import description_of
 from scrapy_smartdedup._stores.sqlite.store import FolderStore
 
 
@@ -21,7 +21,7 @@ def ledger_of(crawler):
 
 
 def store_entry(folder, topic, entry):
-    store = FolderStore(folder, shape_of(Config()))
+    store = FolderStore(folder, description_of(Config()))
     store.journal.exchange(topic, 0, CHANGES + zlib.compress(entry))
     store.commit()
     store.close()

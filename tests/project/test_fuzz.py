@@ -28,13 +28,13 @@ from scrapy_smartdedup._reporting.log import LogWriter, entry_for, read_log
 from scrapy_smartdedup._routes.filter import PatternFilter
 from scrapy_smartdedup._settings.config import NAMES, Config
 from scrapy_smartdedup._settings.values import rate
-from scrapy_smartdedup._stores.description import checked, shape_of
+from scrapy_smartdedup._stores.description import checked, description_of
 from scrapy_smartdedup._stores.labels import Lane
 from scrapy_smartdedup._stores.site_cache import SiteCache
 from scrapy_smartdedup._stores.sqlite.store import FolderStore
 from scrapy_smartdedup._urls.aliases import Aliases
 from scrapy_smartdedup._urls.canonical import UrlParser
-from scrapy_smartdedup._urls.masks import masked
+from scrapy_smartdedup._urls.shapes import masked
 
 
 def pieces(*known):
@@ -193,7 +193,7 @@ def test_stored_state_is_read_or_refused(value):
         assert checked(json.dumps(value), None, "here")["format"] == 1
     with (
         tempfile.TemporaryDirectory() as folder,
-        closing(FolderStore(Path(folder), shape_of(Config()))) as store,
+        closing(FolderStore(Path(folder), description_of(Config()))) as store,
     ):
         store.journal.exchange("a", 0, b"C" + zlib.compress(json.dumps(["", value]).encode()))
         with suppress(StoreError):

@@ -14,7 +14,7 @@ from scrapy_smartdedup._recrawl.records import ASKS_PASSWORD, LEADS, START
 from scrapy_smartdedup._recrawl.round import Round
 from scrapy_smartdedup._recrawl.targets import CHECK, LISTING, ROW, Answer, Target, Visit
 from scrapy_smartdedup._settings.config import Config
-from scrapy_smartdedup._stores.description import shape_of
+from scrapy_smartdedup._stores.description import description_of
 from scrapy_smartdedup._stores.sqlite.store import FolderStore
 from scrapy_smartdedup._urls.canonical import UrlParser
 
@@ -63,7 +63,7 @@ class Days:
 
 @pytest.fixture
 def days(tmp_path):
-    with closing(FolderStore(tmp_path, shape_of(Config()))) as store:
+    with closing(FolderStore(tmp_path, description_of(Config()))) as store:
         yield Days(store.journal)
 
 

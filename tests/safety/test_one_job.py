@@ -13,7 +13,7 @@ from support.spiders import Follow
 from scrapy_smartdedup import SettingError
 from scrapy_smartdedup._scrapy.unstable import internals
 from scrapy_smartdedup._settings.config import Config
-from scrapy_smartdedup._stores.description import shape_of
+from scrapy_smartdedup._stores.description import description_of
 from scrapy_smartdedup._stores.sqlite import connection
 from scrapy_smartdedup._stores.sqlite.store import FolderStore
 
@@ -119,18 +119,18 @@ def test_an_old_job_knows_the_urls_that_it_saw_with_needless_escapes(serve, craw
     from scrapy_smartdedup._urls.keys import key_of
 
     site = serve(lambda visit: page(prose(visit.path), ["/Foo_%28bar%29", "/new"]))
-    with closing(FolderStore(tmp_path / "job", shape_of(Config()) | {"format": 2})) as store:
+    with closing(FolderStore(tmp_path / "job", description_of(Config()) | {"format": 2})) as store:
         store.seen.add(key_of(site.url("/Foo_%28bar%29")))
         store.commit()
     assert sorted(crawl(site.url(), JOBDIR=str(tmp_path / "job")).pages) == ["/", "/new"]
 
 
 def test_a_job_on_a_network_file_system_has_no_write_ahead_log(tmp_path, monkeypatch):
-    FolderStore(tmp_path, shape_of(Config())).close()
+    FolderStore(tmp_path, description_of(Config())).close()
     mount = namedtuple("mount", "mountpoint fstype opts")
     mounts = [mount("/", "ext4", "rw"), mount(str(tmp_path), "nfs4", "rw")]
     monkeypatch.setattr(connection.psutil, "disk_partitions", lambda all: mounts)
-    with closing(FolderStore(tmp_path, shape_of(Config()))) as store:
+    with closing(FolderStore(tmp_path, description_of(Config()))) as store:
         store.seen.add(b"12345678")
         store.control.post("a", "b", "c")
         store.commit()

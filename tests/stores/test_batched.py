@@ -12,7 +12,7 @@ from scrapy_smartdedup._errors import StoreDown
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._stores import site_cache
 from scrapy_smartdedup._stores.base import Entry
-from scrapy_smartdedup._stores.description import shape_of
+from scrapy_smartdedup._stores.description import description_of
 from scrapy_smartdedup._stores.opening import look_in, redis_link
 from scrapy_smartdedup._stores.redis.store import RedisStore
 from scrapy_smartdedup._urls.keys import key_of
@@ -29,7 +29,9 @@ class Workers(ExitStack):
         self.errors = []
 
     def start(self, shards=1, ahead=50):
-        store = RedisStore(redis_link(self._url, "job"), shape_of(Config()), shards, 30, ahead)
+        store = RedisStore(
+            redis_link(self._url, "job"), description_of(Config()), shards, 30, ahead
+        )
         store.background.start(self._calls.put, self.errors.append)
         self._stores.append(self.enter_context(closing(store)))
         return store

@@ -14,7 +14,7 @@ from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._settings.values import Rate
 from scrapy_smartdedup._stores import site_cache
 from scrapy_smartdedup._stores.base import Entry
-from scrapy_smartdedup._stores.description import shape_of
+from scrapy_smartdedup._stores.description import description_of
 from scrapy_smartdedup._stores.labels import Orders
 from scrapy_smartdedup._stores.memory import MemoryStore
 from scrapy_smartdedup._stores.opening import redis_link
@@ -29,7 +29,7 @@ def open_store(request, tmp_path):
     url = request.getfixturevalue("redis").url if request.param in ("redis", "sharded") else None
 
     def open_it(**settings):
-        shape = shape_of(Config(**settings))
+        shape = description_of(Config(**settings))
         if url:
             shards = 4 if request.param == "sharded" else None
             return closing(RedisStore(redis_link(url, "job"), shape, shards, lease=0.5))

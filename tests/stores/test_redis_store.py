@@ -12,13 +12,13 @@ from support.redis_servers import form_cluster
 from scrapy_smartdedup._errors import StoreDown, StoreEmptied, StoreError
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._stores.base import Entry
-from scrapy_smartdedup._stores.description import FORMAT, shape_of
+from scrapy_smartdedup._stores.description import FORMAT, description_of
 from scrapy_smartdedup._stores.opening import redis_link
 from scrapy_smartdedup._stores.redis import store as redis_store
 
 
 def opened(url, job="job", extra=None):
-    return closing(redis_store.RedisStore(redis_link(url, job, extra), shape_of(Config())))
+    return closing(redis_store.RedisStore(redis_link(url, job, extra), description_of(Config())))
 
 
 def entry(n):

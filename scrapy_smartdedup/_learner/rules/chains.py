@@ -15,7 +15,7 @@ from ..._policy.decision import DROP, Decision
 from ..._policy.rule import TRAPS, Rule
 from ..._urls.canonical import Url
 from ..._urls.dates import DATE, days_between, is_dated, numbers_of, undated
-from ..._urls.masks import masked
+from ..._urls.shapes import masked
 from ..judge import Judge, Verdict
 from ..ledger import Ledger
 from ..reading import Reading

@@ -8,7 +8,8 @@ from typing import Any
 from ..._policy.candidate import Candidate, Reply
 from ..._policy.context import Context
 from ..._policy.rule import Rule
-from ..fields import digest_of, is_now
+from ..._urls.dates import is_now
+from ..fields import digest_of
 from ..items import Fate, Offer, now
 from ..table import ItemTable, Row, Stored, row_key
 

@@ -15,7 +15,7 @@ from ..._policy.context import Events
 from ..._policy.decision import DROP, DUPLICATE, KEEP, PARK, RELEASE, Decision
 from ..._policy.note import amend, note_in
 from ..._recrawl.table import ItemChange
-from ..._reporting.digest import Digest, any_page
+from ..._reporting.digest import Digest
 from ..._reporting.log import LogWriter, entry_for
 from ..._reporting.new_pages import NewPages
 from ..._reporting.outcome import Group
@@ -27,6 +27,7 @@ from ..._stores.base import Store
 from ..._stores.labels import RELEASED, SAMPLED
 from ..._urls.display import shown
 from ..._urls.hosts import site_namer
+from ..._urls.shapes import any_page
 from ..requests import RequestReader
 from ..unstable import internals
 from .alerts import Alerts, logger

@@ -16,7 +16,7 @@ from ..._learner.rule_files import read_rules
 from ..._policy.context import Installed
 from ..._settings.config import PREFIX, Config, misspellings
 from ..._stores.base import Store
-from ..._stores.description import shape_of
+from ..._stores.description import description_of
 from ..._stores.memory import MemoryStore
 from ..._stores.opening import redis_link
 from ..._stores.sqlite.store import STATE_FILE, FolderStore
@@ -128,7 +128,7 @@ def custom_fingerprinter(settings: BaseSettings) -> str | None:
 
 def open_store(crawler: Crawler, config: Config) -> Store:
     settings = crawler.settings
-    shape = shape_of(config, custom_fingerprinter(settings))
+    shape = description_of(config, custom_fingerprinter(settings))
     if _is_one_off(crawler):
         return MemoryStore(shape)
     if config.redis_url or is_set_to(settings, "SCHEDULER", "scrapy_redis"):
