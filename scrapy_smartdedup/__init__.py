@@ -1,4 +1,4 @@
-"""Scrapy crawls that end by themselves, keep every real page and say why they skipped the rest.
+"""End Scrapy crawls by themselves, keep every real page and say why the rest was skipped.
 
 The names below and `scrapy_smartdedup.signals` are the public API. All else is private.
 """

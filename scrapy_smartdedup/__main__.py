@@ -1,4 +1,4 @@
-"""`python -m scrapy_smartdedup` is the `smartdedup` command."""
+"""Run the `smartdedup` command as `python -m scrapy_smartdedup`."""
 
 from ._cli.main import main
 

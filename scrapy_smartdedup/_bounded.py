@@ -1,4 +1,4 @@
-"""The one way in which caches and counters are kept from growing without end."""
+"""Keep caches and counters from growing without end."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ V = TypeVar("V")
 
 
 class Bounded(dict[K, V]):
-    """A dict whose `put` forgets the older half when it is full.
+    """Forgets the older half of its keys when `put` finds it full.
 
     It is on the path of every request, where the caches of `cachetools` take four to seven times
     as long.

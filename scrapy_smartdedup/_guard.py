@@ -1,4 +1,4 @@
-"""The funnel, bans and top list for any key: the crawl's guard, from the site's side."""
+"""Guard a site with rates, bans and a top list, for any key."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ _BATCH_SECONDS = 1.0
 
 
 class Guard:
-    """`store` is a Redis URL or a folder; without one, state stays in this process.
+    """Limits clients by any key. `store` is a Redis URL or a folder; without one, state stays in
+    this process.
 
     It may be called from many threads. A store that fails raises `StoreError`.
     """
@@ -46,7 +47,7 @@ class Guard:
         return self._store.control.remove(bans.TABLE, key)
 
     def banned_for(self, key: str) -> float:
-        """Seconds that the key's ban has left, or 0."""
+        """Return seconds that the key's ban has left, or 0."""
         left = self._store.control.posts(bans.TABLE).get(key, ("", 0))[1]
         return float("inf") if left is None else left
 
@@ -69,7 +70,7 @@ class Guard:
             self._top.flush()
 
     def top(self, size: int = 10) -> list[dict[str, Any]]:
-        """This hour's busiest keys: dicts of `hour`, `key`, `requests`, `bytes` and `skips`."""
+        """Return this hour's busiest keys: dicts of `hour`, `key`, `requests`, `bytes` and `skips`."""
         self._flush()
         return top_rows(self._store.control, hour_of(time.time()), size)
 

@@ -1,4 +1,4 @@
-"""A hash table in byte strings: a tenth of the memory of a Python set, at about twice its time."""
+"""Pack hashes into byte strings, with a tenth of a set's memory and twice its time."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ _BUCKET = 96  # records per bucket, on average; `bytes.find` scans them in C
 
 
 class PackedTable:
-    """Keys that are already hashes, all of one width, each with an optional byte of value.
+    """Holds keys that are already hashes, all of one width, each with an optional byte of value.
 
     It grows by linear hashing, one bucket at a time, so no insert waits for a full rehash.
     """
@@ -43,7 +43,7 @@ class PackedTable:
         return None if at < 0 else self._buckets[index][at + self._key]
 
     def put(self, key: bytes, value: bytes = b"", *, replace: bool = True) -> bool:
-        """Whether the key is new."""
+        """Return whether the key is new."""
         index, at = self._locate(key)
         bucket = self._buckets[index]
         if at >= 0:
@@ -59,7 +59,7 @@ class PackedTable:
         return True
 
     def get_or_put(self, keys: Sequence[bytes], value: bytes) -> list[int | None]:
-        """Each key's value, or None where the key was new and has been given `value`.
+        """Return each key's value, or None where the key was new and has been given `value`.
 
         A page has hundreds of clauses, so this does `_locate`'s work without a call for each.
         """

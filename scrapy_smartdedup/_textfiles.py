@@ -20,7 +20,7 @@ _QUOTES = {'"': '"', "'": "'", "<": ">", "“": "”", "‘": "’"}
 
 
 def numbered_lines(stream: io.BufferedReader) -> Iterator[tuple[int, str]]:
-    """Each line that is neither blank nor a comment, as soon as it arrives.
+    """Yield each line that is neither blank nor a comment, as soon as it arrives.
 
     Bytes that are not UTF-8 become surrogates, so that they can be written out unchanged.
     """
@@ -41,7 +41,7 @@ def unquoted(line: str) -> str:
 
 
 def read_lines(path: str | Path) -> list[tuple[int, str]]:
-    """The lines of a file of settings, all of which must be readable."""
+    """Return the lines of a file of settings, all of which must be readable."""
     try:
         with Path(path).open("rb") as stream:
             lines = list(numbered_lines(stream))

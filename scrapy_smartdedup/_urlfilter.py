@@ -1,4 +1,4 @@
-"""The crawl's judgement of URLs, with no crawler in it."""
+"""Judge URLs as a crawl would, with no crawler."""
 
 from __future__ import annotations
 
@@ -58,14 +58,14 @@ class UrlFilter:
         return url
 
     def canonical(self, url: str) -> str:
-        """The spelling that all aliases of the URL share."""
+        """Return the spelling that all aliases of the URL share."""
         return self._url(url).text
 
     def keep(self, url: str, method: str = "GET", body: bytes = b"") -> bool:
         return self.decide(url, method, body).action == KEEP
 
     def decide(self, url: str, method: str = "GET", body: bytes = b"") -> Decision:
-        """Never raises: what is no URL is dropped by the rule `invalid`."""
+        """Judge a URL, and never raise: what is no URL is dropped by the rule `invalid`."""
         if self._repeat and method == "GET" and not body and (repeat := self._repeat(url)):
             return repeat
         parsed = self._url(url)

@@ -1,4 +1,4 @@
-"""Signals to connect to with `crawler.signals.connect`."""
+"""List signals to connect to with `crawler.signals.connect`."""
 
 decision_made = object()
 """A request was kept, dropped, parked or released. Arguments: `decision`, `request`, `spider`."""

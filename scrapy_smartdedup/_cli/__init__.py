@@ -1,1 +1,1 @@
-"""The `smartdedup` command."""
+"""Provide the `smartdedup` command."""

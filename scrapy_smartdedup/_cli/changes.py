@@ -1,4 +1,4 @@
-"""`smartdedup changes` and `items`."""
+"""Run `smartdedup changes` and `items`."""
 
 from __future__ import annotations
 

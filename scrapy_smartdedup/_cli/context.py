@@ -1,4 +1,4 @@
-"""What the commands share: their options, the project's settings, the job, and tables."""
+"""Provide what the commands share: their options, the project's settings, the job, and tables."""
 
 from __future__ import annotations
 
@@ -130,7 +130,10 @@ class Context:
         return Config.read(self.settings)
 
     def in_project(self, path: str) -> str:
-        """A relative path in the settings is most often meant from the project's own folder."""
+        """Resolve a path from the project's folder.
+
+        A relative path in the settings is most often meant from the project's own folder.
+        """
         folder = _project_folder()
         is_there = folder and not Path(path).exists() and (folder / path).exists()
         return str(folder / path) if folder and is_there else path
@@ -153,7 +156,10 @@ class Context:
         return self.with_secrets(str(found))
 
     def with_secrets(self, address: str) -> str:
-        """Advice names a Redis without its password, which the project's settings have."""
+        """Add the password to a Redis URL.
+
+        Advice names a Redis without its password, which the project's settings have.
+        """
         if "://" not in address or "://" not in (own := self.project_store or ""):
             return address
         from .._stores.redis.client import without_secrets
@@ -202,7 +208,10 @@ class Context:
 
 
 def table_of(rows: Sequence[Mapping[str, Any]], *, is_cut: bool = False) -> Table:
-    """Text that is too wide wraps, or with `is_cut` ends in an ellipsis. It is never markup."""
+    """Build a table.
+
+    Text that is too wide wraps, or with `is_cut` ends in an ellipsis. It is never markup.
+    """
     from rich.table import Table
     from rich.text import Text
 

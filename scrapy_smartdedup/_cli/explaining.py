@@ -1,4 +1,4 @@
-"""`smartdedup why`, `report` and `rules`."""
+"""Run `smartdedup why`, `report` and `rules`."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def register(commands: Commands) -> None:
 
 
 def _sources(context: Context) -> tuple[list[str], str | None]:
-    """Logs, or else the address of a store."""
+    """Return logs, or else the address of a store."""
     options = context.options
     given = [*options.sources, *options.log]
     given = [one for one in given if one.removesuffix(SUFFIX) not in {*given} - {one}]  # by a glob

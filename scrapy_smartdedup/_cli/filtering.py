@@ -1,4 +1,4 @@
-"""`smartdedup filter` and `smartdedup explain`."""
+"""Run `smartdedup filter` and `smartdedup explain`."""
 
 from __future__ import annotations
 
@@ -58,7 +58,10 @@ def _filter_for(context: Context) -> UrlFilter:
 
 
 class _Source(io.RawIOBase):
-    """Output is flushed before each read, which may wait: at once, yet not line by line."""
+    """Reads a file in chunks.
+
+    Output is flushed before each read, which may wait: at once, yet not line by line.
+    """
 
     def __init__(self, descriptor: int, progress: Callable[[int], object]) -> None:
         self._descriptor = descriptor

@@ -1,4 +1,4 @@
-"""`smartdedup status`, `retry` and `reset`."""
+"""Run `smartdedup status`, `retry` and `reset`."""
 
 from __future__ import annotations
 
@@ -77,7 +77,10 @@ def retry(context: Context) -> None:
 
 
 def _queue_failed(store: Store) -> int:
-    """Those that met a login, challenge or 503 page to the end have failed too."""
+    """Queue the failed requests again.
+
+    Those that met a login, challenge or 503 page to the end have failed too.
+    """
     from .._learner.learner import WALL
 
     count, parse = 0, UrlParser().parse

@@ -1,4 +1,4 @@
-"""`smartdedup top`, `ban`, `unban`, `deny` and `allow`: steer a running crawl."""
+"""Steer a running crawl: `smartdedup top`, `ban`, `unban`, `deny` and `allow`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`smartdedup watch`, and the same figures in the format of Prometheus."""
+"""Run `smartdedup watch`, and give the same figures in the format of Prometheus."""
 
 from __future__ import annotations
 
@@ -193,7 +193,7 @@ def _as_json(look: Look, trend: Trend) -> str:
 
 
 def for_prometheus(look: Look, crawl: str) -> str:
-    """Prometheus keeps the label `job` for itself, so ours is `crawl`."""
+    """Format a job's figures. Prometheus keeps the label `job` for itself, so ours is `crawl`."""
     from prometheus_client import generate_latest
     from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 

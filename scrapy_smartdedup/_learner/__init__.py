@@ -1,1 +1,1 @@
-"""Adaptive mode: learn from pages which links are worth following. No Scrapy, no Redis."""
+"""Learn from pages which links are worth following."""

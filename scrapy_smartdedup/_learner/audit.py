@@ -24,7 +24,10 @@ class Audit(NamedTuple):
 
 
 def risk_of(attempt: int) -> float:
-    """An audit that starts again gets another chance to be wrong, so attempts share the risk."""
+    """Return the chance of error that one audit may take.
+
+    An audit that starts again gets another chance to be wrong, so attempts share the risk.
+    """
     return RISK / (_SUM_OF_CUBES * attempt**3)
 
 
@@ -42,7 +45,10 @@ def samples_needed(bound: float | None, attempt: int, parked: int) -> int:
 
 
 class Auditor:
-    """Its counts are a record in the ledger: a sample that pays starts it again."""
+    """Samples the parked requests.
+
+    Its counts are a record in the ledger: a sample that pays starts it again.
+    """
 
     __slots__ = ("_bound", "_ledger")
 

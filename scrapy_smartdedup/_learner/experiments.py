@@ -1,4 +1,4 @@
-"""Questions that the crawl puts to a site: what is noise, and does a folder make pages up."""
+"""Ask a site what is noise, and whether a folder makes pages up."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Experiment(NamedTuple):
 
 
 def _has_usual_query(url: Url, parent: Url | None) -> bool:
-    """Whether another path had these parameters too, as when a site puts them on every link."""
+    """Return whether another path had these parameters too, as when a site puts them on every link."""
     if parent is None or parent.path == url.path:
         return False
     return dict(url.pairs).keys() <= dict(parent.pairs).keys()
@@ -77,7 +77,10 @@ class Experiments:
             self._make_up(self._mazes.suspect(url, link.parent, at.place, pages))
 
     def _repeat(self, url: Url, page: Page, reading: Reading, pages: int) -> None:
-        """The oldest page shows what changes slowly, and a new one shows another sort of page."""
+        """Fetch a page again.
+
+        The oldest page shows what changes slowly, and a new one shows another sort of page.
+        """
         repeats = self._ledger.record("repeats").tried
         is_due = pages >= FIRST_REPEAT << repeats
         if is_due or not self._oldest:
@@ -91,7 +94,10 @@ class Experiments:
                 self._ask(self._oldest[0], url, self._oldest[1])
 
     def _repeat_oldest(self, url: Url, pages: int) -> None:
-        """Where every link has a query, the first page may be the only one that is safe."""
+        """Fetch the first page again.
+
+        Where every link has a query, the first page may be the only one that is safe.
+        """
         if self._oldest and pages >= 2 * FIRST_REPEAT << self._ledger.record("repeats").tried:
             self._ledger.count("repeats", tried=1)
             self._ask(self._oldest[0], url, self._oldest[1])
@@ -107,7 +113,7 @@ class Experiments:
             reader(url, status, page or Page())
 
     def _compare(self, first: Texts, new: list[bytes], url: Url, status: int, page: Page) -> None:
-        """`new` has the clauses that the first answer brought."""
+        """Compare two answers for one URL. `new` has the clauses that the first answer brought."""
         if status >= 300 or not page.content:
             return
         shown_by = map(self._ledger.facts.get, facts_of(new))

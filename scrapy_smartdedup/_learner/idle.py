@@ -1,4 +1,4 @@
-"""Parts of a URL that the site has proved to ignore, such as tokens and tracking marks."""
+"""Find parts of a URL that the site has proved to ignore, such as tokens and tracking marks."""
 
 from __future__ import annotations
 
@@ -40,8 +40,10 @@ def _differing(one: Url, other: Url) -> list[str]:
 
 
 class IdleParts:
-    """Only a page that paid is a witness. A part that leads to dry pages alone is a view's, which
-    can be parked and audited; a merged URL is gone.
+    """Proves which parts of URLs a site ignores.
+
+    Only a page that paid is a witness. A part that leads to dry pages alone is a view's, which can
+    be parked and audited; a merged URL is gone.
     """
 
     __slots__ = ("_ledger", "_noise", "_witnesses")
@@ -58,7 +60,7 @@ class IdleParts:
         return url if is_doubted else bare
 
     def suspect(self, names: Iterable[str], *, is_hint: bool = False) -> bool:
-        """Whether any of them is a new suspect."""
+        """Return whether any of them is a new suspect."""
         known = self._ledger.notes.get("parts", {})
         new = sorted(set(filter(None, names)) - set(known))[: _MAX_NAMES - len(known)]
         if new:
@@ -67,14 +69,17 @@ class IdleParts:
         return bool(new)
 
     def twins(self, url: Url, earlier: Url) -> bool:
-        """Two URLs gave one page. Whether that casts suspicion on a new name."""
+        """Note that two URLs gave one page. Return whether that casts suspicion on a new name."""
         return url.origin == earlier.origin and self.suspect(_differing(url, earlier))
 
     def forget_witnesses(self) -> None:
         self._witnesses.clear()
 
     def _proof(self, name: str) -> dict[str, Any]:
-        """It starts again if pages differed and more noise is known now, which may be why."""
+        """Return the proof so far.
+
+        It starts again if pages differed and more noise is known now, which may be why.
+        """
         proof: dict[str, Any] = self._ledger.notes["parts"][name]
         if proof["unequal"] and proof.get("noise") != self._noise.version:
             return {**proof, "equal": {}, "unequal": 0}
@@ -88,7 +93,7 @@ class IdleParts:
                 yield (name, rest.text), value_of(url, name), proof
 
     def would_prove(self, url: Url) -> bool:
-        """Whether its page, beside one that is known, would help to prove or refute."""
+        """Return whether its page, beside one that is known, would help to prove or refute."""
         idle = self._ledger.notes.get("idle", ())
         for key, value, proof in self._open(url) if self._witnesses else ():
             known = self._witnesses.get(key)
@@ -97,7 +102,7 @@ class IdleParts:
         return False
 
     def observe(self, url: Url, digest: bytes, *, has_paid: bool) -> bool:
-        """Whether this page has proved a part idle."""
+        """Return whether this page has proved a part idle."""
         idle = self._ledger.notes.get("idle")
         for key, value, _ in list(self._open(url)):
             known = self._witnesses.get(key)
@@ -130,8 +135,10 @@ class IdleParts:
         self._ledger.note("parts", {**notes["parts"], name: proof})
 
     def doubt(self, links: PageLinks) -> None:
-        """A name may be idle on most pages and an id on one. A list whose links
-        differ in nothing else is not merged until two of them have come back equal.
+        """Keep the rows of a list apart.
+
+        A name may be idle on most pages and an id on one. A list whose links differ in nothing else
+        is not merged until two of them have come back equal.
         """
         if "idle" in self._ledger.notes:
             own = self.bare(links.url).text

@@ -57,7 +57,7 @@ _COPY = Judgement(Verdict.COPY, is_view=True)
 
 
 class Arrival(NamedTuple):
-    """How a page was reached, and what is known of the pages that it links."""
+    """Holds how a page was reached, and what is known of the pages that it links."""
 
     at: Position
     links: PageLinks | None = None
@@ -134,7 +134,10 @@ class Judge:
         return page.is_noindex and self._heeds_noindex
 
     def read(self, url: Url, page: Page, texts: Texts) -> Reading:
-        """`texts` is what the page says, less its noise."""
+        """Read a page beside what the site has shown.
+
+        `texts` is what the page says, less its noise.
+        """
         enough = LONG_TEXT if self.is_disowned(page) else TEXT
         return Reading(url, page, texts, self._facts, self.frame, enough)
 

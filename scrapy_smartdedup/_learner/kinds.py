@@ -6,7 +6,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from .._urls.canonical import Url
-from .._urls.shapes import pattern_of, widened
+from .._urls.shapes import pattern_of, shape_of, widened
 from .judge import Verdict
 from .ledger import CONTENT, FETCHED, PAID, Ledger, fact, url_key
 from .links import COMPOSED, DATED, LIST, PLAIN, Link, Position, parts_of, position_of
@@ -27,7 +27,7 @@ _STEPS = 8  # pages before a slight one, whose kinds stay open by it
 
 
 class Case(NamedTuple):
-    """A link as the evidence stands now."""
+    """Holds a link as the evidence stands now."""
 
     kind: str
     position: Position
@@ -71,7 +71,10 @@ class Kinds:
         return bool(at.label) and self._ledger.facts.distinct(key) >= COMMON
 
     def _is_new_title(self, at: Position, url: Url) -> bool:
-        """A title may have led to a view of its page, so it is new again for a plainer URL."""
+        """Return whether no link with this label has been followed.
+
+        A title may have led to a view of its page, so it is new again for a plainer URL.
+        """
         return _size(url) < (self._ledger.facts.get(fact(f"title {at.label}")) or 256)
 
     def follow(self, at: Position, url: Url) -> None:
@@ -80,7 +83,7 @@ class Kinds:
             self._ledger.facts.put(fact(f"title {at.label}"), _size(url))
 
     def case(self, link: Link, url: Url, *, is_made_up: bool) -> Case:
-        """`url` is the link's, without its idle parts."""
+        """Sort a link into its kind. `url` is the link's, without its idle parts."""
         at = position_of(link.place)
         is_on_paying = not link.parent or not at.gap or self.has_paid(link.parent)
         standing = ON_VIEW if at.is_behind_view else ON_UNPAID
@@ -88,7 +91,8 @@ class Kinds:
         is_control = self._is_control(at)
         is_titled = bool(at.label) and not is_made_up and self._is_new_title(at, url)
         # Junk multiplies with each page, and would hide the few real links of its place.
-        traits = {ON_PAYING: at.label * is_control, ON_UNPAID: -is_titled or min(at.gap, _GAPS)}
+        unpaid = shape_of(url._replace(pairs=[])) if is_titled else min(at.gap, _GAPS)
+        traits = {ON_PAYING: at.label * is_control, ON_UNPAID: unpaid}
         name = f"{at.place} {traits.get(standing, is_made_up)} {link.callback}"
         kind = f"{standing}{at.role}{crc32(name.encode()):x}"
         return Case(kind, at, is_titled, is_control, is_made_up)

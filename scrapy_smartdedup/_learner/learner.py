@@ -1,4 +1,4 @@
-"""The learner of all sites: what the crawl tells it, and what the crawl asks of it."""
+"""Learn from the pages of all sites, and tell the crawl what to fetch."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class Review(NamedTuple):
 
 
 class Description(NamedTuple):
-    """Why a kind is parked."""
+    """Holds why a kind is parked."""
 
     decision: Decision
     fetched: int = 0

@@ -1,4 +1,4 @@
-"""All that is remembered of one site, within bounds, and the journal entries that restore it."""
+"""Keep all that is remembered of one site, within bounds, and the journal entries that restore it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _pack = Struct("<I").pack
 
 
 class Record(NamedTuple):
-    """How the pages of one kind of link, or of a whole site, have turned out."""
+    """Holds how the pages of one kind of link, or of a whole site, have turned out."""
 
     tried: int = 0
     paid: int = 0
@@ -53,12 +53,12 @@ def facts_of(clauses: Iterable[bytes]) -> list[bytes]:
 
 
 def url_key(text: str) -> bytes:
-    """Longer than a fact, as a false match here would skip a page."""
+    """Hash a URL. Longer than a fact, as a false match here would skip a page."""
     return blake2b(text.encode(errors="replace"), digest_size=8).digest()
 
 
 class Table:
-    """A byte for each key. When it is full it forgets everything, and so more is fetched."""
+    """Holds a byte for each key. When it is full it forgets everything, and so more is fetched."""
 
     __slots__ = ("_limit", "_table", "_width", "changes", "get")
 
@@ -75,20 +75,20 @@ class Table:
         return len(self._table)
 
     def put(self, key: bytes, value: int = 1) -> bool:
-        """Whether the key is new."""
+        """Return whether the key is new."""
         if self.changes is not None:
             self.changes += key + _BYTES[value]
         return self._table.put(key, _BYTES[value])
 
     def add(self, keys: list[bytes]) -> list[int | None]:
-        """Each key's value, or None where it was new and has been given 1."""
+        """Return each key's value, or None where it was new and has been given 1."""
         known = self._table.get_or_put(keys, b"\1")
         if self.changes is not None:
             self.changes += b"".join([k + b"\1" for k, v in zip(keys, known, strict=True) if not v])
         return known
 
     def count_distinct(self, key: bytes, value: str, most: int) -> bool:
-        """Whether the count has just reached `most`, which is 7 or less.
+        """Return whether the count has just reached `most`, which is 7 or less.
 
         The byte holds the count, and five bits of the last value, which does not count again.
         """
@@ -118,7 +118,10 @@ class Table:
 
 
 class Ledger:
-    """Records are journalled as steps and not as results, so that workers' counts add up."""
+    """Holds what is known of a site.
+
+    Records are journalled as steps and not as results, so that workers' counts add up.
+    """
 
     __slots__ = ("_steps", "facts", "notes", "records", "urls")
 
@@ -131,7 +134,7 @@ class Ledger:
 
     @property
     def size(self) -> int:
-        """Bytes, roughly."""
+        """Return its bytes, roughly."""
         return (
             6 * len(self.facts)
             + 10 * len(self.urls)

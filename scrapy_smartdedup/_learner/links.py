@@ -1,4 +1,4 @@
-"""A link, where it stood on its page, and how its URL follows from that page's."""
+"""Describe a link, where it stood on its page, and how its URL follows from that page's."""
 
 from __future__ import annotations
 
@@ -34,7 +34,10 @@ class Link(NamedTuple):
 
 
 class Position(NamedTuple):
-    """Where a link stood. It is stored with the request, so that any worker can judge the link."""
+    """Holds where a link stood.
+
+    It is stored with the request, so that any worker can judge the link.
+    """
 
     role: str = PLAIN
     place: int = 0

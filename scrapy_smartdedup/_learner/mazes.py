@@ -39,7 +39,7 @@ class Test(NamedTuple):
 
 
 def folders(url: Url, parent: Url) -> Iterator[str]:
-    """Those that hold both, from the root down. A script's path counts as a folder."""
+    """Return those that hold both, from the root down. A script's path counts as a folder."""
     yield (folder := "/")
     ours, theirs = url.path.split("/")[1:], parent.path.split("/")[1:]
     inner = ours if url.pairs else ours[:-1]
@@ -164,7 +164,10 @@ class Mazes:
         return any(map(self._ledger.facts.get, facts_of(titles)))
 
     def _conclude(self, test: Test, first: Texts, second: Texts, frame: Texts) -> None:
-        """Both made-up pages led on. Fresh titles or fresh prose make a maze; a token does not."""
+        """Decide whether a folder is a maze.
+
+        Both made-up pages led on. Fresh titles or fresh prose make a maze; a token does not.
+        """
         changes, link_place = differences(first, second), str(test.place)
         prose = {name for name in changes if _has_prose(first[int(name)], second[int(name)])}
         fresh = {name for name in {*prose, link_place} if WHOLE in changes.get(name, ())}
@@ -189,7 +192,9 @@ class Mazes:
 
 
 def _are_fresh(first: _Links, second: _Links) -> bool:
-    """Whether two made-up pages differ in their links, besides by echoing their own addresses."""
+    """Return whether two made-up pages differ in their links, besides by echoing their own
+    addresses.
+    """
     one, other = ({a[href] for href in a.keys() - b} for a, b in ((first, second), (second, first)))
     return one != other
 

@@ -22,13 +22,16 @@ def _may_be_mirrors(one: Url, other: Url) -> bool:
 
 
 def _split(url: Url) -> tuple[str, str, str]:
-    """The target's folder, its last segment, and its query."""
+    """Return the target's folder, its last segment, and its query."""
     at = url.path.rfind("/") + 1
     return url.path[:at], url.path[at:], url.target[len(url.path) :]
 
 
 class Mirrors:
-    """What is learned goes into the ledgers of the sites concerned, so it lasts and is shared."""
+    """Finds hosts and names that give the same pages.
+
+    What is learned goes into the ledgers of the sites concerned, so it lasts and is shared.
+    """
 
     def __init__(self, ledger_of: Callable[[Url], Ledger]) -> None:
         self._ledger_of = ledger_of
@@ -59,7 +62,7 @@ class Mirrors:
             )
 
     def twins(self, url: Url, ledger: Ledger) -> Iterator[tuple[str, str, str]]:
-        """Other URLs of this page, each with the rule and the pattern that say so."""
+        """Return other URLs of this page, each with the rule and the pattern that say so."""
         for name, pages in ledger.notes.get("mirrors", {}).items():
             origin, spelling = name.split()
             if origin != url.origin or len(pages) < AGREEMENTS:

@@ -1,4 +1,4 @@
-"""What differs between two answers that ought to be equal, and so tells the crawl nothing."""
+"""Find what differs between two answers that ought to be equal, and so tells the crawl nothing."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def digest_of(texts: Texts) -> bytes:
 
 
 def sort_of(url: Url) -> str:
-    """Roughly, the same for URLs of one sort of page."""
+    """Return a text that is roughly the same for URLs of one sort of page."""
     parts = parts_of(url)
     return f"{len(parts)} {parts[0][:40] if len(parts) > 1 else ''}"
 
@@ -40,7 +40,7 @@ def dropped(texts: Texts, kept: Texts) -> set[bytes]:
 
 
 class Noise:
-    """Clocks, tokens and random columns, found by fetching a page twice.
+    """Finds clocks, tokens and random columns, by fetching a page twice.
 
     A mark takes effect once two sorts of page have had it. What changes on one sort of page alone
     is that page's live content.
@@ -72,7 +72,7 @@ class Noise:
         return {int(place) for place, known in marks.items() if WHOLE in known}
 
     def compare(self, first: Texts, second: Texts, sort: str, own: set[bytes]) -> None:
-        """Two answers for one URL. `own` has the clauses that were new on the first."""
+        """Compare two answers for one URL. `own` has the clauses that were new on the first."""
         notes, marks = self._ledger.notes, differences(first, second)
         # Where pages' own text stays put more often than not, a change is an edit, and no noise.
         steady = dict(notes.get("steady", {}))
@@ -100,7 +100,7 @@ class Noise:
         self._set({name: [one for one in some if holds(name, one)] for name, some in known.items()})
 
     def confirm(self, texts: Texts, sort: str) -> None:
-        """Suspects that stand on this page too, if it is of another sort, become noise."""
+        """Make noise of the suspects that stand on this page too, if it is of another sort."""
         notes = self._ledger.notes
         for suspect, first_sort in notes.get("suspects", {}).items():
             name, one = suspect.split()
@@ -117,7 +117,9 @@ class Noise:
             self._ledger.note("noise version", self.version + 1)
 
     def prose(self, texts: Texts) -> int:
-        """A rough digest that leaves out all figures, for comparing with another site's page."""
+        """Return a rough digest that leaves out all figures, for comparing with another site's
+        page.
+        """
         marks = self._ledger.notes.get("noise", {})
         kept = (
             [text for place, text in texts.items() if WHOLE not in marks.get(str(place), ())]

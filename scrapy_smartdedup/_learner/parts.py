@@ -1,4 +1,4 @@
-"""The parts of a URL. Sites put parameters in the path as readily as in the query.
+"""Find the parts of a URL. Sites put parameters in the path as readily as in the query.
 
 A part's name is that of a parameter; or `/name/` for a segment that is followed by its value; or
 `/name-#` for a last segment that is spelled so, where `#` is any number.

@@ -1,4 +1,4 @@
-"""What a page says that its site has not said before."""
+"""Find what a page says that its site has not said before."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def _is_date(word: bytes) -> bool:
 
 
 class Reading:
-    """One page, without its noise, beside all that the site has shown before it."""
+    """Holds one page, without its noise, beside all that the site has shown before it."""
 
     def __init__(
         self, url: Url, page: Page, texts: Texts, facts: Table, frame: set[bytes], enough: int
@@ -100,7 +100,10 @@ class Reading:
         return count
 
     def _is_retold(self, words: list[bytes]) -> bool:
-        """Of any three runs in a row from a known sentence, one is remembered."""
+        """Return whether a sentence is known.
+
+        Of any three runs in a row from a known sentence, one is remembered.
+        """
 
         def is_known(start: int) -> bool:
             starts = range(start, min(start + 3, len(words) - 2))

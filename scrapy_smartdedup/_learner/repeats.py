@@ -29,7 +29,10 @@ class Repeats:
         return ((url, digest) for digest, (url, _) in list(self._first_with.items())[-count:])
 
     def is_outdated(self) -> bool:
-        """Whether more noise is known than when the digests were taken. They are then dropped."""
+        """Return whether more noise is known than when the digests were taken.
+
+        They are then dropped.
+        """
         if self._version == self._noise.version:
             return False
         self._version = self._noise.version
@@ -59,7 +62,9 @@ class Repeats:
         return None, False
 
     def without_counters(self, url: Url, texts: Texts) -> Texts:
-        """A guess at the noise: the figures that the first page, of another sort, has as well."""
+        """Return a guess at the noise: the figures that the first page, of another sort, has as
+        well.
+        """
         if not self.first or sort_of(self.first[0]) == sort_of(url):
             return texts
         return without(texts, figures_as_marks(self.first[1]))

@@ -1,4 +1,4 @@
-"""Rules as a file that a person can edit, and as regular expressions."""
+"""Write rules as a file that a person can edit, and as regular expressions."""
 
 from __future__ import annotations
 

@@ -46,7 +46,7 @@ class Options(NamedTuple):
 
 @dataclass
 class Observation:
-    """What a response showed, and what is needed to judge its links and items."""
+    """Holds what a response showed, and what is needed to judge its links and items."""
 
     case: Case
     pattern: str | None = None  # of the link's kind, led by its callback

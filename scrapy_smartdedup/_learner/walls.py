@@ -38,7 +38,7 @@ class _Answer(NamedTuple):
 
 
 class _Run(NamedTuple):
-    """Equal answers in a row."""
+    """Holds equal answers in a row."""
 
     answer: _Answer = _Answer(0)
     length: int = 0
@@ -50,7 +50,10 @@ def _links_in(page: Page, case: Case) -> int:
 
 
 def _is_listed_page(url: Url, case: Case) -> bool:
-    """A calendar's empty days differ only in their dates, as a wall's answers may."""
+    """Return whether a real page was listed here.
+
+    A calendar's empty days differ only in their dates, as a wall's answers may.
+    """
     is_day = not case.position.label and is_dated(url.target)
     return case.is_row and case.position.role != DATED and not is_day
 
@@ -68,7 +71,7 @@ class Walls:
         return "wall" in self._ledger.notes and bool(self._ledger.facts.get(fact("wall " + url)))
 
     def _is_due(self, case: Case) -> bool:
-        """Whether a real page was to be expected."""
+        """Return whether a real page was to be expected."""
         at, record = case.position, self._ledger.record(case.kind)
         is_likely = case.is_row or case.is_titled or at.role != PLAIN or record.paid > 1
         return is_likely and (case.kind[0] == ON_PAYING or not at.is_behind_view)
@@ -88,7 +91,10 @@ class Walls:
         *,
         is_listing: bool,
     ) -> tuple[str, ...]:
-        """The URLs that are now taken to have met a wall. This one need not be among them."""
+        """Return the URLs that are now taken to have met a wall.
+
+        This one need not be among them.
+        """
         ledger, is_moved = self._ledger, final.path != url.path
         is_login = self._is_login(final, page, reading)
         was_walled = ledger.facts.get(fact("wall " + url.text)) if "wall" in ledger.notes else None
@@ -117,7 +123,10 @@ class Walls:
         return self._wall_recent(answer) if is_walled else ()
 
     def _is_login(self, url: Url, page: Page, reading: Reading) -> bool:
-        """A password box that stands on pages of their own belongs to the template."""
+        """Return whether the page asks for a login.
+
+        A password box that stands on pages of their own belongs to the template.
+        """
         ledger = self._ledger
         if not page.asks_password or ledger.record("login boxes").tried >= LIST:
             return False
@@ -127,7 +136,7 @@ class Walls:
         return True
 
     def _run_needed(self, case: Case, url: Url, final: Url, *, is_login: bool) -> int:
-        """How many equal answers in a row make a wall."""
+        """Return how many equal answers in a row make a wall."""
         paid = self._ledger.record(case.kind).paid
         if is_login:
             return 2
@@ -138,7 +147,10 @@ class Walls:
         return RUN if paid > 2 and case.is_row else _REMEMBERED
 
     def _end_run(self, case: Case) -> tuple[str, ...]:
-        """A wall may have stood from the first item on, when nothing was known of their kind."""
+        """End a run of equal answers.
+
+        A wall may have stood from the first item on, when nothing was known of their kind.
+        """
         run, self._run = self._run, _Run()
         is_wall = run.length >= RUN and run.kind == case.kind and case.is_row
         return self._wall_recent(run.answer) if is_wall else ()
@@ -157,7 +169,7 @@ class Walls:
         return tuple(answers)
 
     def _try_again(self, url: str, answer: _Answer) -> tuple[str, ...]:
-        """For the answer to a URL that has met a wall before."""
+        """Judge the answer to a URL that has met a wall before."""
         facts = self._ledger.facts
         known = facts.get(fact(f"wall answer {answer.exact}"))
         if known or (answer.words and facts.get(fact(f"wall words {answer.words}"))):
@@ -168,12 +180,14 @@ class Walls:
         return ()
 
     def got_past(self) -> None:
-        """A page has paid, so there is nothing to wait for."""
+        """Note that a page has paid, so that there is nothing to wait for."""
         if self._ledger.notes.get("wall") == "stands":
             self._ledger.note("wall", "partial")
 
     def review(self, walled: int) -> tuple[bool, int, float]:
-        """Whether to release the walled requests; or else how many to try, or how long to wait."""
+        """Return whether to release the walled requests; or else how many to try, or how long to
+        wait.
+        """
         state = self._ledger.notes.get("wall")
         if state == "passed":
             self._ledger.note("wall", "partial")

@@ -1,1 +1,1 @@
-"""Limits on whole sites: quotas, rates, bans, the top list and alerts."""
+"""Limit whole sites with quotas, rates and bans, and count and alert by site."""

@@ -1,4 +1,4 @@
-"""One alert per site and cause per hour, over all workers."""
+"""Let one alert through per site and cause per hour, over all workers."""
 
 from __future__ import annotations
 

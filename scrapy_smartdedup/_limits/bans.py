@@ -1,4 +1,4 @@
-"""Bans that expire, shared through the control and read from a local copy."""
+"""Keep bans that expire, shared through the control and read from a local copy."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def _date(text: str | None) -> float | None:
 
 
 def retry_after(header: str | None, date: str | None = None) -> float | None:
-    """Seconds to wait. A date is held against the site's own clock, where it gives that."""
+    """Return seconds to wait. A date is held against the site's own clock, where it gives that."""
     if header and re.fullmatch(r"[0-9]{1,30}(\.[0-9]{1,9})?", header.strip()):
         return float(header)
     until = _date(header)
@@ -35,7 +35,10 @@ def retry_after(header: str | None, date: str | None = None) -> float | None:
 
 
 def pause_for(asked: float | None, strikes: int, cap: float) -> float:
-    """What the site asked for, but at least 1, 2, 4... seconds, so that its pauses take a while."""
+    """Return what the site asked for, but at least 1, 2, 4...
+
+    seconds, so that its pauses take a while.
+    """
     return min(max(2.0 ** min(strikes - 1, 30), asked or 0), cap)
 
 
@@ -46,7 +49,7 @@ class Bans:
         self.by_operator: set[str] = set()  # such a ban covers the hosts under a domain
 
     def refreshing(self) -> Steps[bool]:
-        """Whether a ban was lifted or shortened before its time."""
+        """Return whether a ban was lifted or shortened before its time."""
         now, before = time.monotonic(), self._until.copy()
         posts = yield partial(self._control.posts, TABLE)
         meanwhile = dict(self._until.items() - before.items())
@@ -56,7 +59,7 @@ class Bans:
         return any(until > self._until.get(key, now) + 0.5 for key, until in before.items())
 
     def ban(self, key: str, seconds: float, reason: str) -> None:
-        """A longer ban that is in force stays."""
+        """Ban a site. A longer ban that is in force stays."""
         if self.left(key) < seconds:
             self._until[key] = time.monotonic() + seconds
             standing = self._control.posts(TABLE).get(key, ("", 0))[1]

@@ -1,4 +1,4 @@
-"""The generic cell rate algorithm, with the answer of redis-cell's `CL.THROTTLE`."""
+"""Apply the generic cell rate algorithm, and answer as redis-cell's `CL.THROTTLE` does."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .._stores.base import Control
 
 
 class Throttle(NamedTuple):
-    """Times are in seconds."""
+    """Holds a rate's answer. Times are in seconds."""
 
     limited: bool
     capacity: int  # the burst, and one

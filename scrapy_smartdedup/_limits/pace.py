@@ -1,4 +1,4 @@
-"""When a site may next be asked: its bans and its rate, together."""
+"""Say when a site may next be asked: its bans and its rate, together."""
 
 from __future__ import annotations
 
@@ -36,13 +36,13 @@ class Pace:
         self._unpaced.add(host)
 
     def owes_turn(self, host: str) -> bool:
-        """True once: the request that waited for robots.txt must queue again for its turn."""
+        """Return True once: the request that waited for robots.txt must queue again for its turn."""
         is_owed = host in self._unpaced
         self._unpaced.discard(host)
         return is_owed
 
     def rate_of(self, site: str) -> tuple[Rate | None, int]:
-        """The site's rate and burst. Of the setting and robots.txt, the slower wins."""
+        """Return the site's rate and burst. Of the setting and robots.txt, the slower wins."""
         rate, delay = for_site(self._config.rate, site), self._delays.get(site)
         if delay is None:
             return rate, (for_site(self._config.burst, site) or 0) if rate else 0
@@ -52,12 +52,12 @@ class Pace:
         return max(self.bans.left(site), self.bans.left(host))
 
     def known_wait(self, site: str, host: str) -> float:
-        """Seconds for which the site need not be asked about, as far as is known here."""
+        """Return seconds for which the site need not be asked about, as far as is known here."""
         turn = self._next_turn.get(site, 0) - time.monotonic()
         return max(self.ban_left(site, host), turn)
 
     def wait(self, site: str, host: str) -> float:
-        """Seconds until the site may be asked. With 0, the turn is taken."""
+        """Return seconds until the site may be asked. With 0, the turn is taken."""
         return run_steps(self.taking_turn(site, host))
 
     def taking_turn(self, site: str, host: str) -> Steps[float]:

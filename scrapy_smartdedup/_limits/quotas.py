@@ -1,4 +1,4 @@
-"""Pages per site: in all, and per period."""
+"""Count the pages of each site: in all, and per period."""
 
 from __future__ import annotations
 
@@ -41,11 +41,11 @@ class Quotas:
         return bool(self._totals or self._periods)
 
     def spent(self, site: str) -> int | None:
-        """The site's total quota, if it is known here to be used up for good."""
+        """Return the site's total quota, if it is known here to be used up for good."""
         return None if site in self._unsettled else self._full.get(site)
 
     def check(self, site: str) -> int | None:
-        """As `spent`, asking the store."""
+        """Return what `spent` does, after asking the store."""
         limit = for_site(self._totals, site)
         if limit is not None and self._control.charged(site + self._of_round) >= limit:
             self._full.put(site, limit)

@@ -1,4 +1,4 @@
-"""What a site says in its robots.txt about its pace and its parameters."""
+"""Say what a site says in its robots.txt about its pace and its parameters."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def text_of(body: bytes) -> str:
 
 
 def clean_params(text: str) -> set[str]:
-    """The parameters that are said to make no difference to a page.
+    """Return the parameters that are said to make no difference to a page.
 
     >>> sorted(clean_params("Clean-param: ref&sid /forum/  # a comment"))
     ['ref', 'sid']

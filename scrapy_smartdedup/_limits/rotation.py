@@ -1,4 +1,4 @@
-"""Whose turn it is among the lanes of the queue. A lane that must wait holds up no other."""
+"""Say whose turn it is among the lanes of the queue. A lane that must wait holds up no other."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ class Rotation:
         return iter([*self._ready, *self._resting])
 
     def add(self, lane: str, priority: bytes = b"") -> None:
-        """A lower priority goes first; among equals, the lane that has waited longest."""
+        """Give a lane its turns.
+
+        A lower priority goes first; among equals, the lane that has waited longest.
+        """
         if resting := self._resting.get(lane):
             self._resting[lane] = resting[0], min(resting[1], priority)
         elif lane not in self._ready or priority < self._ready[lane][0]:
@@ -49,7 +52,7 @@ class Rotation:
         self._ready.pop(lane, None)
 
     def next(self, now: float) -> str | None:
-        """The lane leaves the rotation until it is added or rested."""
+        """Return the next lane. The lane leaves the rotation until it is added or rested."""
         while self._alarms and self._alarms[0][0] <= now:
             until, lane = heapq.heappop(self._alarms)
             if lane in self._resting and self._resting[lane][0] == until:

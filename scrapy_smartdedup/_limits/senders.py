@@ -33,7 +33,10 @@ _MOVED = (301, 302, 307, 308)
 
 
 class _NoRedirects(HTTPRedirectHandler):
-    """urllib would turn the POST into a GET, and take the login along to any host."""
+    """Refuses redirects.
+
+    urllib would turn the POST into a GET, and take the login along to any host.
+    """
 
     def redirect_request(self, *args: Any) -> None:
         return None
@@ -63,7 +66,7 @@ def post_to_webhook(url: str, alert: Alert) -> None:
 
 
 def _post(request: Request) -> str | None:
-    """Where to send it instead, if it has not been taken."""
+    """Return where to send it instead, if it has not been taken."""
     try:
         build_opener(_NoRedirects).open(request, timeout=TIMEOUT).close()
     except HTTPError as answer:

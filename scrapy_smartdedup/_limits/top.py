@@ -49,7 +49,7 @@ class SiteCounts:
             self._counts[metric][site] += count
 
     def flush(self, now: float | None = None) -> dict[str, int]:
-        """This hour's requests so far, over all workers, of the keys that had any since."""
+        """Return this hour's requests so far, over all workers, of the keys that had any since."""
         return run_steps(self.flushing(now))
 
     def flushing(self, now: float | None = None) -> Steps[dict[str, int]]:

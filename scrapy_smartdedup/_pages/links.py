@@ -1,4 +1,4 @@
-"""The links of one page, as canonical URLs."""
+"""Find the links of one page, as canonical URLs."""
 
 from __future__ import annotations
 

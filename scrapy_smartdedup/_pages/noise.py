@@ -23,7 +23,7 @@ def _after(words: bytes) -> int:
 
 
 def _changes(text: bytes, other: bytes) -> set[int]:
-    """The narrowest marks that cover what the first text has and the other lacks."""
+    """Return the narrowest marks that cover what the first text has and the other lacks."""
     steady, wordings = set(split(other)), set(split(wording(other)))
     marks, before = set(), b""
     for clause, words in zip(split(text), split(wording(text)), strict=True):
@@ -50,7 +50,7 @@ def differences(first: Texts, second: Texts) -> Marks:
 
 
 def marks_of(text: bytes) -> list[tuple[int, int]]:
-    """For each clause, the marks that would cover it."""
+    """Return for each clause the marks that would cover it."""
     wordings = split(wording(text))
     return list(zip(map(crc32, wordings), map(_after, [b"", *wordings]), strict=False))
 

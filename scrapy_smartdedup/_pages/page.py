@@ -1,4 +1,4 @@
-"""What a response says, and in which place of its markup it says it."""
+"""Find what a response says, and in which place of its markup it says it."""
 
 from __future__ import annotations
 
@@ -45,7 +45,10 @@ class Anchor(NamedTuple):
 
 @dataclass(slots=True)
 class Page:
-    """A place is a hash of the tags and classes around a text, the same on pages of one design."""
+    """Holds a page's text by place.
+
+    A place is a hash of the tags and classes around a text, the same on pages of one design.
+    """
 
     texts: dict[int, bytes] = field(default_factory=dict)  # clauses by place
     data: dict[int, bytes] = field(default_factory=dict)  # the same, of attributes and variables
@@ -67,7 +70,7 @@ class Page:
 
 
 class _Place:
-    """The two nearest named elements, and the plain tags below them."""
+    """Holds the two nearest named elements, and the plain tags below them."""
 
     __slots__ = ("key", "names", "tags")
 
@@ -103,7 +106,7 @@ class _Reader:
         self._rivals: dict[str, dict[str, Anchor]] = {}  # links to one page, by their label
 
     def markup(self, root: etree._Element) -> None:
-        """One loop with a stack of its own, as markup nests deeper than Python's calls may."""
+        """Walk the tree with a stack of our own, as markup nests deeper than Python's calls may."""
         said, known = self.said, _places.get
         place, line = _TOP, said[_TOP.key]
         children, stack = iter([root]), []
@@ -211,7 +214,10 @@ class _Reader:
             self._rivals.setdefault(href, {earlier.label: earlier}).setdefault(label, anchor)
 
     def _choose_titles(self) -> None:
-        """Of several links to one page, its title is the longest label that no other page has."""
+        """Choose each link's label.
+
+        Of several links to one page, its title is the longest label that no other page has.
+        """
         anchors = self.page.anchors
         uses = Counter(
             words
@@ -234,7 +240,10 @@ class _Reader:
             self.said[_within(place, "?").key] += ("\n", as_word(query))
 
     def _script(self, place: _Place, code: str) -> None:
-        """Code is full of one-time tokens, so only JSON counts, or else whole phrases."""
+        """Read a script.
+
+        Code is full of one-time tokens, so only JSON counts, or else whole phrases.
+        """
         position, has_json = 0, False
         for _ in range(_JSON_TRIES):
             if not (start := _JSON_START.search(code, position)):
@@ -251,7 +260,10 @@ class _Reader:
             self.said[place.key] += [f"\n{phrase}" for _, phrase in _PHRASE.findall(code)]
 
     def data(self, outer: _Place, data: Any, whole: str) -> None:
-        """Each value stands in the place of its key. `whole` is the text that it was read from."""
+        """Read JSON.
+
+        Each value stands in the place of its key. `whole` is the text that it was read from.
+        """
         stack = [("", data)]
         for _ in range(MAX_CLAUSES):
             if not stack:
@@ -271,7 +283,10 @@ class _Reader:
             self.cut_short(whole.encode(errors="replace"))
 
     def cut_short(self, rest: bytes) -> None:
-        """What is not read counts as a file, so that the page cannot pass for a known one."""
+        """Stop reading.
+
+        What is not read counts as a file, so that the page cannot pass for a known one.
+        """
         self.page.is_cut_short = True
         self.said[_FILE] = [as_word("".join(self.said[_FILE]).encode() + rest)]
 
@@ -313,7 +328,7 @@ def _clauses(lines: dict[int, list[str]]) -> dict[int, bytes]:
 
 
 def read_markup(root: etree._Element, *, is_exact: bool = False) -> Page | None:
-    """Leaves the tree as it is. None if it is nested too deep to read."""
+    """Read a tree, and leave it as it is. Return None if it is nested too deep."""
     # At its own limit the parser gives up on the rest of the page, and only its log says so.
     errors = getattr(root.getroottree().parser, "error_log", None)
     if errors and "depth" in errors[-1].message:
@@ -327,7 +342,7 @@ def read_markup(root: etree._Element, *, is_exact: bool = False) -> Page | None:
 
 
 def read_text(text: str, *, is_exact: bool = False) -> Page:
-    """JSON, or any other text."""
+    """Read JSON, or any other text."""
     reader = _Reader(is_exact=is_exact)
     try:
         data = json.loads(text) if text.lstrip().startswith(("{", "[")) else None

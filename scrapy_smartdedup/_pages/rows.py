@@ -1,4 +1,4 @@
-"""The row of each link: what a listing, a sitemap or an API's list says about the linked page."""
+"""Find the row of each link: what a listing, a sitemap or an API's list says about the linked page."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _ENTRIES = ("url", "sitemap", "item", "entry")  # of sitemaps and feeds
 
 
 class Mention(NamedTuple):
-    """One row in which a page is linked."""
+    """Holds one row in which a page is linked."""
 
     place: int
     digest: int
@@ -37,7 +37,7 @@ class Mention(NamedTuple):
 
 
 class Mentions:
-    """Those of one page, by canonical URL or, in JSON, by any value."""
+    """Holds the rows of one page, by canonical URL or, in JSON, by any value."""
 
     def __init__(self) -> None:
         self._found: defaultdict[str, dict[int, Mention]] = defaultdict(dict)
@@ -49,7 +49,7 @@ class Mentions:
         return list(self._found)
 
     def of(self, url: Url) -> list[Mention]:
-        """A spider often builds a URL from an id that the row holds."""
+        """Return a URL's rows. A spider often builds a URL from an id that the row holds."""
         ids = [*(value for _, value in url.pairs), *reversed(url.path.split("/"))]
         ids = [name for one in ids for name in (one, one.rpartition(".")[0]) if name]
         for name in (url.text, url.target, *map(unquote, ids)):
@@ -77,7 +77,10 @@ def _cells_of(*elements: etree._Element) -> list[str]:
 
 
 def _path_of(anchor: etree._Element) -> str:
-    """With its column, as a table's row may also link to a brand or an author."""
+    """Return a link's path in the markup.
+
+    With its column, as a table's row may also link to a brand or an author.
+    """
     above = _above(anchor, 2 * _MAX_HEIGHT)
     cell = next((one for one in above[:_MAX_PARTS] if one.tag == "td"), None)
     column = 0 if cell is None else len(list(islice(cell.itersiblings(preceding=True), _COLUMNS)))
@@ -85,7 +88,10 @@ def _path_of(anchor: etree._Element) -> str:
 
 
 def _place_of(row: etree._Element) -> int:
-    """The row's own classes are left out: they may say `odd`, or `on-sale`."""
+    """Return a row's place.
+
+    The row's own classes are left out: they may say `odd`, or `on-sale`.
+    """
     above = _above(row, _CONTAINER_DEPTH)
     names = (
         f"{one.tag}.{one.get('class', '').partition(' ')[0]}" for one in above if one.tag != "body"
@@ -94,7 +100,7 @@ def _place_of(row: etree._Element) -> int:
 
 
 def _row_of(anchor: etree._Element, targets: dict[Any, set[str]], is_alone: bool) -> etree._Element:
-    """The largest element that holds this link and no other of its kind."""
+    """Return the largest element that holds this link and no other of its kind."""
     row = anchor
     for above in _above(anchor):
         if len(targets[above]) > 1 or above.tag == "body" or (is_alone and row.tag in _BLOCKS):
@@ -110,7 +116,7 @@ def _after(row: etree._Element, count: int) -> Iterator[etree._Element]:
 
 
 def _spans(places: dict[etree._Element, int]) -> dict[int, int]:
-    """For each list, how many elements after a row's first still belong to it."""
+    """Return for each list how many elements after a row's first still belong to it."""
     spans: dict[int, int] = {}
     for row, place in places.items():
         gap = next((at for at, one in enumerate(_after(row, _MAX_PARTS)) if one in places), None)
@@ -150,7 +156,7 @@ def in_html(root: etree._Element, base: str, parse: Callable[[str], Url]) -> Men
 
 
 def in_xml(root: etree._Element, base: str, parse: Callable[[str], Url]) -> Mentions:
-    """An entry of a sitemap or a feed is a row, with its `lastmod`."""
+    """Read the rows of XML. An entry of a sitemap or a feed is a row, with its `lastmod`."""
     mentions = Mentions()
     entries = list(root.iter(*(f"{{*}}{name}" for name in _ENTRIES)))[:_MAX_LINKS]
     for entry in entries:
@@ -185,7 +191,10 @@ def _fields_of(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 
 def in_json(text: str) -> Mentions:
-    """An object in a list is a row, known by each value that no other row has in that field."""
+    """Read the rows of JSON.
+
+    An object in a list is a row, known by each value that no other row has in that field.
+    """
     mentions = Mentions()
     with suppress(ValueError, RecursionError):
         for name, objects in _lists_in(json.loads(text)):

@@ -1,4 +1,4 @@
-"""Text as clauses: lower-case words in UTF-8, cut at punctuation. No language is assumed."""
+"""Cut text into clauses of lower-case words in UTF-8. No language is assumed."""
 
 from __future__ import annotations
 
@@ -46,7 +46,10 @@ has_digit = re.compile(rb"\d").search
 
 
 def cut(text: str) -> bytes:
-    """Clauses with a comma between them, some of them empty. This is most of what a page costs."""
+    """Return clauses with a comma between them, some of them empty.
+
+    This is most of what a page costs.
+    """
     if not text.isascii():
         text = _WIDE_STOP.sub("\n", _UNSEEN.sub(" ", text.lower()))
         text = _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
@@ -59,7 +62,7 @@ def cut(text: str) -> bytes:
 
 
 def wording(clauses: bytes) -> bytes:
-    """With `#` for each word that has a digit in it."""
+    """Put `#` for each word that has a digit in it."""
     return _WITH_DIGIT.sub(b"#", clauses) if has_digit(clauses) else clauses
 
 
@@ -68,7 +71,7 @@ def without_digits(label: str) -> str:
 
 
 def without_stamps(clauses: bytes) -> bytes:
-    """Without dates, times, hashes and tokens, which a site can make without end."""
+    """Take out dates, times, hashes and tokens, which a site can make without end."""
     return _STAMP.sub(rb"\1", b"," + clauses)[1:] if has_digit(clauses) else clauses
 
 
@@ -77,7 +80,9 @@ def without_words(clause: bytes, words: frozenset[bytes]) -> bytes:
 
 
 def echoes(target: str) -> frozenset[bytes]:
-    """What a page could say only by reading its own URL: its words, and numbers next to its own."""
+    """Return what a page could say only by reading its own URL: its words, and numbers next to its
+    own.
+    """
     words = re.split(rb"[ ,]", cut(unquote_plus(target)))
     numbers = [int(number) for number in re.findall(r"[0-9]{1,18}", target)[:32]]
     numbers += [part for number in numbers for part in unpacked(number)]
@@ -95,10 +100,10 @@ def echoes(target: str) -> frozenset[bytes]:
 
 
 def rough_digest(texts: Iterable[bytes]) -> int:
-    """Blind to figures and hashes, whether or not they are known to be noise."""
+    """Return a hash that is blind to figures and hashes, whether or not they are noise."""
     return crc32(b"".join(texts).translate(None, b"0123456789abcdef.:, "))
 
 
 def as_word(data: bytes) -> str:
-    """One word that stands for a picture or a file."""
+    """Return one word that stands for a picture or a file."""
     return blake2b(data, digest_size=6).hexdigest().translate(_AS_LETTERS)

@@ -1,4 +1,4 @@
-"""The one record from which stats, log, report and alerts are all drawn."""
+"""Define the one record from which stats, log, report and alerts are all drawn."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ RELEASE: Final = "release"
 
 
 class Decision(NamedTuple):
-    """What was done with a request, by which rule, and the figure that tipped it."""
+    """Holds what was done with a request, by which rule, and the figure that tipped it."""
 
     action: Action
     rule: str

@@ -1,4 +1,6 @@
-"""The allow and deny lists: those of the settings, and those that an operator adds in mid-crawl."""
+"""Keep the allow and deny lists: those of the settings, and those that an operator adds in mid-
+crawl.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +34,7 @@ def read_deny_file(path: str) -> list[UrlMatcher]:
 
 
 def _entry(line: str) -> str:
-    """The line without its comment and quotes."""
+    """Return the line without its comment and quotes."""
     text = found[0] if (found := _BEFORE_COMMENT.match(line)) else line
     text = unquoted(listed[1] if (listed := _AS_IN_A_LIST.fullmatch(text)) else text)
     if not text or not text.isprintable():
@@ -47,7 +49,7 @@ class Lists:
         self.allow, self.deny = self._fixed
 
     def steer(self, allow: Iterable[str], deny: Iterable[str]) -> bool:
-        """Whether the lists have changed."""
+        """Return whether the lists have changed."""
         before = self.allow, self.deny
         self.allow = (*self._fixed[0], *values.allow_list(sorted(allow)))
         self.deny = (*self._fixed[1], *values.regexes(sorted(deny)))

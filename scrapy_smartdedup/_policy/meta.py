@@ -31,7 +31,7 @@ def _is_technical(key: object) -> bool:
 
 
 def item_parts_of(request: Any) -> Iterator[tuple[str, object]]:
-    """Each argument and `meta` key that may carry half an item. Flags and counters do not."""
+    """Yield each argument and `meta` key that may carry half an item. Flags and counters do not."""
     for name, value in request.cb_kwargs.items():
         yield f"cb_kwargs[{name!r}]", value
     for key, value in request.meta.items():

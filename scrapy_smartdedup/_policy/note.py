@@ -1,4 +1,4 @@
-"""What we remember about a request, as it travels in `meta` and through the stores."""
+"""Define what we remember about a request, as it travels in `meta` and through the stores."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ OURS = (EXPERIMENT, UNDELIVERED, SECOND_FETCH)  # they wait in memory, and never
 
 
 class Note(NamedTuple):
-    """`docs/architecture.md` describes it. Fields may only be added, at the end and with a default.
+    """Holds what we know of a request. Fields may only be added, at the end and with a default.
 
     It is stored as a plain sequence, so that any serializer takes it. Copies of a request share
     it, so it is replaced and never changed.

@@ -31,7 +31,7 @@ class Idle(NamedTuple):
 
 
 class Rule:
-    """All hooks are optional. Requests go down the list of rules, and the rest comes back up."""
+    """Answers any of these hooks. Requests go down the list of rules, and the rest comes up."""
 
     components: ClassVar[Collection[str]] = (FILTER,)
     meanings: ClassVar[Mapping[str, str]] = {}  # by the name in its decisions; `{}` is the figure

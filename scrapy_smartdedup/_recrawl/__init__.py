@@ -1,1 +1,1 @@
-"""Recrawls: each run of a finished job is a round, which fetches only what may have changed."""
+"""Make each run of a finished job a round, which fetches only what may have changed."""

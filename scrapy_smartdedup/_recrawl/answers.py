@@ -130,7 +130,10 @@ def _may_be_notice(history: History, visit: Visit, record: Record) -> bool:
 def _judge_notice(
     history: History, visit: Visit, record: Record, number: int, *, is_listed: bool
 ) -> None:
-    """A notice that other addresses give too is an outage. One of this page alone is an edit."""
+    """Judge a short answer.
+
+    A notice that other addresses give too is an outage. One of this page alone is an edit.
+    """
     name, answer = _name_of(visit), visit.answer
     if visit.reason != CHECK:
         count_notice(history, name, number)

@@ -32,7 +32,7 @@ _CLOCK = re.compile(rb"(?<![\d:])\d\d?:\d\d:\d\d(?![\d:])").search  # a time wit
 
 
 class Content(NamedTuple):
-    """All that a page shows: its text, data, options and the targets of its links."""
+    """Holds all that a page shows: its text, data, options and the targets of its links."""
 
     texts: Texts  # as clauses, in which noise can be found
     lines: Mapping[int, str] = {}  # as written
@@ -49,7 +49,7 @@ class Content(NamedTuple):
 
 
 class Own(NamedTuple):
-    """What is left of a page without its noise and its site's frame."""
+    """Holds what is left of a page without its noise and its site's frame."""
 
     content: Content
     texts: Texts
@@ -139,7 +139,10 @@ def note_second_fetch(history: History, first: Content, second: Content) -> bool
 
 
 def _timeless(text: bytes) -> int:
-    """A round may be over before a clock is found as noise, so that must make no difference."""
+    """Take the times out.
+
+    A round may be over before a clock is found as noise, so that must make no difference.
+    """
     return number_of(b",".join(one for one in split(text) if not _CLOCK(one)).hex())
 
 

@@ -1,4 +1,4 @@
-"""The end of a round: sample what was left unfetched, check what is unlinked, and sum up."""
+"""End a round: sample what was left unfetched, check what is unlinked, and sum up."""
 
 from __future__ import annotations
 
@@ -43,14 +43,14 @@ _FORGOTTEN = 0.01  # a count that has faded below this
 
 
 class Sampling(NamedTuple):
-    """By shape."""
+    """Holds the shapes to sample, and those to release."""
 
     samples: list[int]
     release: list[int]
 
 
 class Check(NamedTuple):
-    """A page that the round asks for by itself."""
+    """Holds a page that the round asks for by itself."""
 
     site: str
     key: int
@@ -59,7 +59,7 @@ class Check(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """What a round found on a site, or on all."""
+    """Holds what a round found on a site, or on all."""
 
     new: int = 0
     changed: int = 0
@@ -80,7 +80,7 @@ class Ended(NamedTuple):
 
 
 def plan_sample(history: History, waiting: Mapping[int, int], drawn: Counter[int]) -> Sampling:
-    """`drawn` counts the samples that were asked for, answered or not."""
+    """Choose what to sample. `drawn` counts the samples that were asked for, answered or not."""
     sampled, changed = (
         {shape: history.counts[f"this round {name} {shape}"] for shape in waiting}
         for name in ("sampled", "changed")
@@ -124,7 +124,7 @@ def _respell(history: History, key_of: Callable[[str], int], repeats: set[int]) 
 
 
 class _Node(NamedTuple):
-    """A live page in the tree of what leads to what."""
+    """Holds a live page in the tree of what leads to what."""
 
     parent: int
     shape: tuple[str, int]  # with its site
@@ -137,7 +137,7 @@ class _Node(NamedTuple):
 def _listing_groups(
     pages: Mapping[int, _Node], children: Counter[int], group_of: Callable[[_Node], Hashable]
 ) -> set[Hashable]:
-    """The groups that lead to at least as many pages as they have."""
+    """Find the listings. The groups that lead to at least as many pages as they have."""
     surplus, has_list = Counter[Hashable](), set()
     for key, page in pages.items():
         surplus[group_of(page)] += children[key] - page.matters
@@ -310,7 +310,7 @@ class Ending:
         return 0
 
     def _note_traps(self, history: History) -> None:
-        """Shapes whose links the crawl did not follow to their end, and most of which are dry."""
+        """Note the shapes whose links the crawl did not follow to their end, and that are dry."""
         unfetched, surplus = set(), Counter[int]()
         for _, record in history.items():
             if not record.fetched:
@@ -322,7 +322,7 @@ class Ending:
                 history.note(f"trap {shape}", count > 0)
 
     def _leaders(self) -> tuple[set[int], defaultdict[str, set[int]]]:
-        """The pages that the next round fetches whatever their rows say.
+        """Return the pages that the next round fetches whatever their rows say.
 
         And by site the listings to forget: those with a query, such as a cursor, that nothing
         links to any more.
@@ -407,7 +407,7 @@ class Ending:
 
 
 def change_since(record: Record, first: int) -> str | None:
-    """What has become of a page in the rounds from `first` on."""
+    """Return what has become of a page in the rounds from `first` on."""
     if record.gone:
         return GONE if record.gone >= first else None
     return NEW if record.born >= first else CHANGED if record.changed >= first else None

@@ -51,7 +51,7 @@ def digests_of(fields: Mapping[str, Any], url: str) -> Digests:
 
 
 class _Shared(NamedTuple):
-    """The value that a field had on all unchanged pages of a round."""
+    """Holds the value that a field had on all unchanged pages of a round."""
 
     round: int = 0
     digest: int = 0

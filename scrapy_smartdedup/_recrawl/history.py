@@ -1,4 +1,4 @@
-"""The records of one site's pages, kept in step with the job's journal."""
+"""Keep the records of one site's pages, kept in step with the job's journal."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ _OVERHEAD = 150  # bytes of memory for a record, beside its packed form
 
 
 class History:
-    """`counts` add up over workers. Of a note, the last that was written stands."""
+    """Holds a site's records.
+
+    `counts` add up over workers. Of a note, the last that was written stands.
+    """
 
     def __init__(self) -> None:
         self._records: dict[int, bytes] = {}
@@ -41,7 +44,7 @@ class History:
         return Record.unpack(data) if data else Record()
 
     def items(self) -> Iterator[tuple[int, Record]]:
-        """Records may be put or removed meanwhile."""
+        """Yield each record. Records may be put or removed meanwhile."""
         return ((key, self.get(key)) for key in list(self._records) if key in self._records)
 
     def put(self, key: int, record: Record) -> None:
@@ -54,7 +57,7 @@ class History:
         return data != before
 
     def remove(self, key: int) -> None:
-        """Only a snapshot passes this on."""
+        """Forget a page. Only a snapshot passes this on."""
         self._bytes -= len(self._records.pop(key))
         self._new_records.discard(key)
 
@@ -118,7 +121,7 @@ class History:
 
 
 class Histories:
-    """Of all sites, by host and port."""
+    """Holds the histories of all sites, by host and port."""
 
     def __init__(self, journal: Journal, *, is_exact: bool = True) -> None:
         self._journal = journal

@@ -32,7 +32,7 @@ class Fate(Enum):
 
 @dataclass(eq=False)
 class Offer:
-    """An item on its way from a callback to the table."""
+    """Holds an item on its way from a callback to the table."""
 
     digests: Digests
     key: dict[str, Any] | None = None
@@ -49,7 +49,7 @@ class Offer:
 
 
 class Origin(NamedTuple):
-    """The page that items come from."""
+    """Holds the page that items come from."""
 
     url: str
     page: int

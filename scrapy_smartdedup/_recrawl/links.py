@@ -1,4 +1,4 @@
-"""What a link to a page tells a round: who lists the page, and whether its row has changed."""
+"""Say what a link to a page tells a round: who lists the page, and whether its row has changed."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MANY, _ALIKE, LISTS_IT = 16, 32, 64
 
 
 class Source(NamedTuple):
-    """The page that a link stands on."""
+    """Holds the page that a link stands on."""
 
     key: int
     shape: int
@@ -31,8 +31,10 @@ class Source(NamedTuple):
 
 
 def _score(history: History, source: Source, shape: int, siblings: int) -> int:
-    """A listing beats a page of the same shape (a pager, a related product), which beats a stray
-    link such as a breadcrumb. Then the fuller list wins, and then the plainer URL.
+    """Rate a link's page.
+
+    A listing beats a page of the same shape (a pager, a related product), which beats a stray link
+    such as a breadcrumb. Then the fuller list wins, and then the plainer URL.
     """
     score = max(_MANY - 1 - source.parts, 0) + _MANY * (siblings >= _FULL_LISTING)
     if source.shape == shape:
@@ -53,7 +55,10 @@ def note_link(
     mentions: Sequence[Mention],
     carried: int | None,
 ) -> None:
-    """`carried` is a digest of the data that the request carries, if any: it is a row too."""
+    """Note a link.
+
+    `carried` is a digest of the data that the request carries, if any: it is a row too.
+    """
     siblings, place = max(((one.siblings, one.place) for one in mentions), default=(0, 0))
     score = _score(history, source, shape, siblings)
     is_best, is_listed = score >= record.parent_score, score >= LISTS_IT
@@ -76,7 +81,10 @@ def note_link(
 
 
 def _cause(row: Row, before: int) -> int:
-    """Which cells differ. A row in which only a counter moves is then told from one with news."""
+    """Return which cells differ.
+
+    A row in which only a counter moves is then told from one with news.
+    """
     if row.place >= _CARRIED:
         return CARRIES_NEWS
     cells = (at for at in range(CELLS) if (row.digest ^ before) >> 16 * at & 0xFFFF)
@@ -84,7 +92,10 @@ def _cause(row: Row, before: int) -> int:
 
 
 def note_row(record: Record, row: Row, is_telling: bool) -> None:
-    """A row in a new place is a reason only if it `is_telling`: side columns come and go."""
+    """Note a link's row.
+
+    A row in a new place is a reason only if it `is_telling`: side columns come and go.
+    """
     rows = [one for one in record.rows if one[:2] != row[:2]]
     if len(rows) == len(record.rows):
         if causes := [_cause(row, one.digest) for one in rows if one.place == row.place]:
@@ -96,7 +107,10 @@ def note_row(record: Record, row: Row, is_telling: bool) -> None:
 
 
 def last_listed(record: Record) -> int:
-    """The last round in which its listing had the page. A stray link may outlive that, and it."""
+    """Return the last round in which its listing had the page.
+
+    A stray link may outlive that, and it.
+    """
     rounds = [row.round for row in record.rows if _LABEL <= row.place < _CARRIED]
     return max(rounds, default=record.linked)
 

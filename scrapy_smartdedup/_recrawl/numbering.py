@@ -1,4 +1,4 @@
-"""Which round a job is in. Workers agree on that through the store."""
+"""Say which round a job is in. Workers agree on that through the store."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ VERSION = 1
 
 
 def rounds_of(store: Store) -> list[dict[str, Any]]:
-    """Each has `round` and `began`, and once it has ended `ended` and its `Tally`."""
+    """Return the job's rounds.
+
+    Each has `round` and `began`, and once it has ended `ended` and its `Tally`.
+    """
     rounds = [json.loads(value) for value, _ in store.control.posts(_ROUNDS).values()]
     if any(one["v"] > VERSION for one in rounds):
         raise StoreError(
@@ -29,7 +32,7 @@ def rounds_of(store: Store) -> list[dict[str, Any]]:
 
 
 class Numbering:
-    """Its calls wait for the store, so they are few."""
+    """Agrees on the round. Its calls wait for the store, so they are few."""
 
     def __init__(self, store: Store, lease: float) -> None:
         self._store = store
@@ -80,7 +83,10 @@ class Numbering:
             self.current = latest
 
     def look_if_due(self) -> None:
-        """A round can end without a busy worker only once that worker's leases have run out."""
+        """Look at the round, if that is due.
+
+        A round can end without a busy worker only once that worker's leases have run out.
+        """
         if not self.is_open or time.monotonic() > self._looked_at + self._lease / 2:
             self.look()
 
@@ -107,7 +113,7 @@ class Numbering:
         return control.post(_LOCKS, name, self._name, seconds, if_new=not is_held)
 
     def may_end(self) -> bool:
-        """Whether this worker is the one that samples, checks and sums up."""
+        """Return whether this worker is the one that samples, checks and sums up."""
         return self._lock(
             f"ending {self.current['round']} {self.current.get('ended')}", _LOCK_SECONDS
         )

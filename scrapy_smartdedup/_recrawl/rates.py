@@ -1,4 +1,4 @@
-"""How often pages change without any row saying so, and when that makes one due."""
+"""Say how often pages change without any row saying so, and when that makes one due."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _PRIOR = 0.2  # changes that a shape's rate counts for, beside a page's own: few
 
 
 def changes_per_round(visits: float, changes: float, rounds: float) -> float:
-    """Cho and Garcia-Molina's estimator, which allows for changes missed between two visits.
+    """Estimate a rate as Cho and Garcia-Molina do, allowing for changes between two visits.
 
     >>> round(changes_per_round(visits=100, changes=50, rounds=100), 2)
     0.69
@@ -23,7 +23,7 @@ def changes_per_round(visits: float, changes: float, rounds: float) -> float:
 
 
 def note_visit(history: History, record: Record, number: int, *, has_changed: bool) -> None:
-    """For a visit that no row prompted, as only those are a fair sample."""
+    """Count a visit that no row prompted, as only those are a fair sample."""
     age = number - record.fetched
     record.unlisted_changes += has_changed
     record.watched += age

@@ -1,4 +1,4 @@
-"""What is remembered of one page from round to round."""
+"""Keep what is remembered of one page from round to round."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ CARRIES_NEWS = 1 << 63  # its callback must run, even if the page has not change
 
 
 class Row(NamedTuple):
-    """The text around a link."""
+    """Holds the text around a link."""
 
     place: int
     digest: int
@@ -48,7 +48,7 @@ class Row(NamedTuple):
 
 @dataclass(slots=True)
 class Record:
-    """Times are numbers of rounds, and 0 is never."""
+    """Holds what is known of a page. Times are numbers of rounds, and 0 is never."""
 
     # From the links to the page.
     linked: int = 0
@@ -116,7 +116,7 @@ def best_rows(rows: list[Row]) -> tuple[Row, ...]:
 
 
 def merged(one: Record, other: Record) -> Record:
-    """What two workers know of a page. The order does not matter."""
+    """Return what two workers know of a page. The order does not matter."""
     answered = max(one, other, key=lambda record: (record.revision, record.digest))
     linked = max(one, other, key=attrgetter("linked", "parent_score", "parent", "place"))
     owed = max(one.owed, other.owed)

@@ -20,7 +20,7 @@ def _name_of(record: Record) -> int:
 
 
 class Respelling:
-    """For one site and one round."""
+    """Finds a site's known pages under other queries, for one round."""
 
     def __init__(self, history: History, number: int) -> None:
         self._number = number
@@ -33,7 +33,7 @@ class Respelling:
                     self._latest[name] = linked, key if linked > before else None
 
     def take_over(self, history: History, key: int, digest: bytes | None = None) -> bool:
-        """For a page that no round has fetched: on proof for its shape, or else by its `digest`."""
+        """Move a record to a page that no round has fetched, on proof or by its `digest`."""
         record = history.get(key)
         if (old_key := self._latest.get(_name_of(record), (0, None))[1]) is None:
             return False

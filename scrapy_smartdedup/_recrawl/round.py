@@ -1,4 +1,4 @@
-"""One round: which known pages to fetch, and what each answer means."""
+"""Decide which known pages a round fetches, and what each answer means."""
 
 from __future__ import annotations
 
@@ -91,7 +91,9 @@ class Round:
         return self._moves[site]
 
     def _find(self, target: Target) -> tuple[str, int, Record]:
-        """The site, key and record of the page itself, where the target is known to redirect."""
+        """Return the site, key and record of the page itself, where the target is known to
+        redirect.
+        """
         site, key = target.site, target.key
         for _ in range(_HOPS):
             record = self.histories[site].get(key)
@@ -101,14 +103,14 @@ class Round:
         return target.site, target.key, Record()
 
     def _take_over(self, target: Target, digest: bytes | None = None) -> bool:
-        """Whether it has just taken over the record that it had under another query."""
+        """Return whether it has just taken over the record that it had under another query."""
         history = self.histories[target.site]
         if self.number == 1 or "?" not in target.url or history.get(target.key).fetched:
             return False
         return self._moves_of(target.site).take_record(history, target.key, digest)
 
     def group_of(self, target: Target) -> tuple[str, int]:
-        """The site and the shape that a known page is sampled with."""
+        """Return the site and the shape that a known page is sampled with."""
         site, _, record = self._find(target)
         return site, record.shape
 
@@ -121,7 +123,7 @@ class Round:
         return Source(target.key, number_of(target.shape), parts, above, visit.reason == OVERDUE)
 
     def started(self, target: Target) -> None:
-        """For a start request, so that one without an answer is told from one no longer made."""
+        """Note a start request, so that one without an answer is told from one no longer made."""
         site, key, record = self._find(target)
         if record.flags & START:
             self.histories[site].put(key, replace(record, linked=self.number))
@@ -143,7 +145,7 @@ class Round:
         *,
         follows_change: bool = False,
     ) -> bool:
-        """Whether this link has just given a reason to fetch the page.
+        """Return whether this link has just given a reason to fetch the page.
 
         `follows_change`: the page may finish an item that its changed source began.
         """
@@ -173,7 +175,7 @@ class Round:
         self.histories[site].put(key, record)
 
     def failed(self, target: Target, parent: Target | None) -> None:
-        """Its download or its callback did, so the next round must come by here again."""
+        """Note that a download or its callback failed, so that the next round comes by again."""
         self.doubt(target)
         record = self.histories[target.site].get(target.key)
         if parent and (target.flags & NEEDS_PARENT or record.parent == parent.key):
@@ -183,7 +185,10 @@ class Round:
             history.put(parent.key, above)
 
     def reason(self, target: Target, max_age: float | None, given: str = "") -> str | None:
-        """None to leave the page unfetched. `given` is a reason that came with the request."""
+        """Return None to leave the page unfetched.
+
+        `given` is a reason that came with the request.
+        """
         if not (given or target.is_exempt):
             self._take_over(target)
         site, key, record = self._find(target)
@@ -218,7 +223,10 @@ class Round:
         return DUE if rates.is_due(history, key, record, self.number) else None
 
     def _is_overdue(self, history: History, key: int, record: Record) -> bool:
-        """Each page has its turn once in so many rounds, so that they do not fall due together."""
+        """Return whether it is the page's turn.
+
+        Each page has its turn once in so many rounds, so that they do not fall due together.
+        """
         if self.is_full or record.flags & UNLINKED or not record.read:
             return bool(self.is_full or record.is_live)
         goes_with_parent = history.is_trap(record) and not history.get(record.parent).flags & LEADS
@@ -381,7 +389,10 @@ class Round:
         return None
 
     def _alias(self, origin: Target, end: Target, flags: int) -> None:
-        """What is known of the links to the origin belongs to the page that it leads to."""
+        """Note a redirect.
+
+        What is known of the links to the origin belongs to the page that it leads to.
+        """
         history = self.histories[origin.site]
         record = history.get(origin.key)
         alias = Record(revision=record.revision + 1, flags=flags, fetched=self.number)

@@ -1,4 +1,4 @@
-"""The job's table of items: a row for each page that yields some, and one for each item key."""
+"""Keep the job's table of items: a row for each page that yields some, and one for each item key."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Edit(NamedTuple):
 
 @dataclass(slots=True)
 class Stored:
-    """One item. Times are numbers of rounds, and 0 is never."""
+    """Holds one item. Times are numbers of rounds, and 0 is never."""
 
     fields: dict[str, Any] | None  # as it left the pipelines; None if they dropped it
     kind: str  # the path of its class
@@ -53,7 +53,7 @@ class Stored:
 
 
 class Reference(NamedTuple):
-    """An item with a key, as one page yielded it."""
+    """Holds an item with a key, as one page yielded it."""
 
     digest: int
     seen: int

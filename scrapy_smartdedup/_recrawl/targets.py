@@ -1,4 +1,4 @@
-"""The pages that a round asks for, why it does, and what they answer."""
+"""Describe the pages that a round asks for, why it does, and what they answer."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ TRAP = "trap"  # the learner fetched it only to find a trap, so it is not even s
 
 
 class Target(NamedTuple):
-    """A page that the spider asks for."""
+    """Holds a page that the spider asks for."""
 
     site: str
     key: int
@@ -55,7 +55,10 @@ class Answer(NamedTuple):
 
 @dataclass
 class Visit:
-    """What an answer means. It enters the record only once the callback's output is handled."""
+    """Holds what an answer means.
+
+    It enters the record only once the callback's output is handled.
+    """
 
     target: Target
     reason: str

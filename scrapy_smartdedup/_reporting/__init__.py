@@ -1,1 +1,1 @@
-"""The decision log, and what is drawn from it."""
+"""Log the decisions, and report on them."""

@@ -1,4 +1,4 @@
-"""What each rule means in plain words, and what to type to get past it."""
+"""Say what each rule means in plain words, and what to type to get past it."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def meaning(rule: str, figure: int | None = None) -> str:
 
 
 def described(pattern: str) -> str:
-    """The pattern, with its callback in words.
+    """Return the pattern, with its callback in words.
 
     >>> described("[rule1] /item/#")
     "/item/# (links of the spider's rules[1])"
@@ -60,7 +60,9 @@ def described(pattern: str) -> str:
 
 
 def allow_entry(pattern: str | None, example: str) -> str:
-    """The shortest entry for the allow list that covers the example and, if it can, its kind."""
+    """Return the shortest entry for the allow list that covers the example and, if it can, its
+    kind.
+    """
     url = UrlParser().parse(example)
     if url.host:
         own = pattern_of(url)
@@ -77,17 +79,17 @@ def allow_entry(pattern: str | None, example: str) -> str:
 
 
 def allow_setting(entries: Iterable[str]) -> str:
-    """A line for `settings.py`."""
+    """Return a line for `settings.py`."""
     return f"SMART_DEDUP_ALLOW = {json.dumps([*entries])}"
 
 
 def allow_option(entries: Iterable[str]) -> str:
-    """Words for `scrapy crawl`. They replace the project's list, so give its entries too."""
+    """Return words for `scrapy crawl`. They replace the project's list, so give its entries too."""
     return "-s " + shlex.quote(f"SMART_DEDUP_ALLOW={json.dumps([*entries])}")
 
 
 def command(name: str, store: Store) -> str:
-    """A `smartdedup` command on that job, which a shell takes as it stands."""
+    """Return a `smartdedup` command on that job, which a shell takes as it stands."""
     where = [str(Path(store.name).absolute())]
     if store.is_shared:
         where = [store.name.removeprefix("Redis at "), f"--job={store.job}"]

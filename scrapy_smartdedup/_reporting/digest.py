@@ -37,12 +37,15 @@ def site_of(url: str) -> str:
 
 
 def _key(url: str) -> int:
-    """Equal for all spellings, as a URL may be parked under one and fetched under another."""
+    """Hash a URL.
+
+    Equal for all spellings, as a URL may be parked under one and fetched under another.
+    """
     return hash(_parse(url).text)
 
 
 def _sorted_into(entry: Entry) -> tuple[str, str, str]:
-    """The pattern, rule and state of the entry's row."""
+    """Return the pattern, rule and state of the entry's row."""
     rule, pattern = entry["rule"], entry["pattern"] or ""
     if entry["action"] == "park":
         return pattern, rule, tree.PARKED
@@ -127,7 +130,7 @@ class Digest:
                 self.curve, self._stride = self.curve[::2], self._stride * 2
 
     def groups(self, state: str) -> list[Group]:
-        """By rule, or for failures by cause; the largest first."""
+        """Return the URLs by rule, or for failures by cause, the largest group first."""
         sizes: Counter[str] = Counter()
         examples: dict[str, str] = {}
         for row in (row for rows in self.sites.values() for row in rows.values()):
@@ -137,7 +140,7 @@ class Digest:
         return [Group(reason, size, examples[reason]) for reason, size in sizes.most_common()]
 
     def outcome(self) -> Outcome:
-        """What decisions alone can tell, where no run has left its own record."""
+        """Return what decisions alone can tell, where no run has left its own record."""
         outcome = Outcome(failed=self.groups(tree.FAILED))
         for site, rows in self.sites.items():
             families = [

@@ -46,7 +46,7 @@ def _pairs(query: str) -> dict[str, str]:
 
 
 def may_overlap(pattern: str, other: str) -> bool:
-    """False only if no URL has both patterns."""
+    """Return False only if no URL has both patterns."""
     if EVERYTHING in (pattern, other):
         return True
     (path, _, query), (other_path, _, other_query) = pattern.partition("?"), other.partition("?")
@@ -66,7 +66,7 @@ def may_overlap(pattern: str, other: str) -> bool:
 def _rule_for(
     site: str, callback: str, pattern: str, urls: list[Url], worthwhile: _Worthwhile
 ) -> list[Rule]:
-    """The rule and its exceptions, or nothing if it could cost a real page."""
+    """Return the rule and its exceptions, or nothing if it could cost a real page."""
     # A rule on a bare wildcard would park whatever the site adds there.
     if (
         not pattern.strip("/*#?")
@@ -89,7 +89,7 @@ def _rule_for(
 
 
 def _rules(parked: dict[tuple[str, str], list[Url]], entries: Iterable[str]) -> Iterator[Rule]:
-    """A kind's own pattern if that is safe, or else one for each shape of its URLs."""
+    """Yield a kind's own pattern if that is safe, or else one for each shape of its URLs."""
     by_site: defaultdict[str, _Worthwhile] = defaultdict(lambda: _Worthwhile([], []))
     for verb, site, text in (entry.split(" ", 2) for entry in sorted(entries)):
         (by_site[site].targets if verb == "url" else by_site[site].patterns).append(text)
@@ -141,13 +141,19 @@ def from_log(entries: Iterable[Entry], runs: Iterable[Outcome], config: Config) 
 
 
 def with_earlier(found: Iterable[Rule], earlier: Iterable[Rule]) -> list[Rule]:
-    """A crawl learns little about what its rules have parked, so those rules are kept."""
+    """Add the earlier rules.
+
+    A crawl learns little about what its rules have parked, so those rules are kept.
+    """
     rules = {rule[:4]: rule for rule in (*earlier, *found)}
     return sorted(rules.values(), key=lambda rule: rule.site)
 
 
 def link_extractor(rules: list[Rule]) -> Iterator[str]:
-    """Python source. A `LinkExtractor` has no exceptions to `deny`, so each regex holds its own."""
+    """Return Python source.
+
+    A `LinkExtractor` has no exceptions to `deny`, so each regex holds its own.
+    """
     yield from ("LinkExtractor(", "    deny=[")
     for rule in (rule for rule in rules if rule.verb == "park"):
         kept = (one for one in rules if one.verb == "keep" and one.site == rule.site)
@@ -158,5 +164,5 @@ def link_extractor(rules: list[Rule]) -> Iterator[str]:
 
 
 def _masked(pattern: str) -> str:
-    """With its numbers as wildcards, as those of a parked kind are."""
+    """Put wildcards for a pattern's numbers, as a parked kind has them."""
     return re.sub(r"(?<=[/=])[^/?&=]*\d[^/?&=]*", "*", pattern)

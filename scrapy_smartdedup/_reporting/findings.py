@@ -1,4 +1,4 @@
-"""The answer to "did I get everything?", in the words that the summary and the report share."""
+"""Write the answer to "did I get everything?", in the words that the summary and the report share."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Finding(NamedTuple):
 
 
 def findings(outcome: Outcome, dropped: Iterable[Group]) -> list[Finding]:
-    """`dropped` has a group for each rule."""
+    """Return what there is to tell. `dropped` has a group for each rule."""
     told_elsewhere = ("unchanged", "quota") if outcome.over_quota else ("unchanged",)
     dropped = [group for group in dropped if group.reason not in told_elsewhere]
     found = [*_unfinished(outcome), *_failed(outcome), *_parked(outcome), *map(_dropped, dropped)]
@@ -96,7 +96,10 @@ def _largest(families: Iterable[Family]) -> list[Group]:
 
 
 def _doubtful(outcome: Outcome) -> Iterator[Finding]:
-    """A crawl that stopped early has a warning already, and its kinds have not had their turn."""
+    """Warn of slight kinds.
+
+    A crawl that stopped early has a warning already, and its kinds have not had their turn.
+    """
     total = sum(audit.doubtful for audit in outcome.audits)
     if total and outcome.ending == "finished":
         text = (
@@ -136,7 +139,7 @@ def _dropped(group: Group) -> Finding:
 
 
 def verdict(outcome: Outcome, found: Sequence[Finding], dropped: Iterable[str]) -> tuple[str, str]:
-    """A class for the report's style sheet, and a sentence. `dropped` names rules."""
+    """Return a class for the report's style sheet, and a sentence. `dropped` names rules."""
     doubts = list(_doubtful(outcome))
     if any(one.is_loss and one not in doubts for one in found):
         return "no", "No. Some pages are missing."

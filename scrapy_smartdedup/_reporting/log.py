@@ -1,4 +1,6 @@
-"""The decision log: JSON Lines, plain or gzipped, whole up to the last flush whatever kills us."""
+"""Write the decision log: JSON Lines, plain or gzipped, whole up to the last flush whatever kills
+us.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +41,9 @@ def entry_for(url: str, referer: str | None, decision: Decision, news: int | Non
 
 
 class LogWriter:
-    """Each flush is one appending write, and in a `.gz` file one whole gzip member. So a resumed
+    """Writes the log.
+
+    Each flush is one appending write, and in a `.gz` file one whole gzip member. So a resumed
     crawl, or a second worker, can add to the same file.
     """
 
@@ -63,7 +67,10 @@ class LogWriter:
             self.flush()
 
     def flush(self) -> OSError | None:
-        """The last error, if any. A full disk costs lines of the log, and not the crawl."""
+        """Write the lines, and return the last error.
+
+        A full disk costs lines, and not the crawl.
+        """
         if self._lines and not self._file.closed:
             data = "".join(self._lines).encode()
             self._lines.clear()
@@ -100,7 +107,7 @@ def _checked(line: str) -> Entry | None:
 
 
 def _members(data: bytes) -> Iterator[tuple[bool, bytearray]]:
-    """Each whole member of a gzip file, and whether one that a full disk tore lies before it.
+    """Yield each whole member of a gzip file, and whether one that a full disk tore lies before it.
 
     The gzip module stops at the first tear, and so misses what later runs have added.
     """
@@ -135,8 +142,10 @@ def _lines(path: str, warnings: list[str]) -> Iterator[tuple[int, str]]:
 
 
 def read_log(path: str, warnings: list[str], clue: str = "") -> Iterator[Entry]:
-    """Lines that cannot be read are passed over, with a warning that names the first. After the
-    first decision, only lines that look torn, or have the `clue` or an escape, are read.
+    """Read a log.
+
+    Lines that cannot be read are passed over, with a warning that names the first. After the first
+    decision, only lines that look torn, or have the `clue` or an escape, are read.
     """
     bad, good = [], 0
     try:

@@ -1,4 +1,4 @@
-"""A short account of the URLs that were worth fetching, so that no exported rule covers one."""
+"""Keep a short account of the URLs that were worth fetching, so that no exported rule covers one."""
 
 from __future__ import annotations
 
@@ -24,14 +24,14 @@ Shape = tuple[int, str, tuple[str, ...]]
 
 
 def shape_of(url: Url, *, by_folder: bool = True) -> Shape:
-    """URLs of one shape have a common pattern that covers each of them."""
+    """Return a URL's shape. URLs of one shape have a common pattern that covers each of them."""
     segments = url.path.split("/", 13)
     folder = masked(segments[1]) if by_folder and len(segments) > 2 else ""
     return len(segments), folder, tuple(dict(url.pairs))
 
 
 def _is_next_page(url: Url, before: Url) -> bool:
-    """Whether only a number differs, with at most one new word to name it."""
+    """Return whether only a number differs, with at most one new word to name it."""
     own, earlier = masked(url.target), masked(before.target)
     words, known = set(_WORDS.findall(own)), set(_WORDS.findall(earlier))
     is_turned = own == earlier or own.count("#") > earlier.count("#")
@@ -39,7 +39,8 @@ def _is_next_page(url: Url, before: Url) -> bool:
 
 
 class NewPages:
-    """Its entries are `url SITE TARGET` and `like SITE PATTERN`. Those of many runs can be pooled.
+    """Notes the URLs that paid. Its entries are `url SITE TARGET` and `like SITE PATTERN`. Those of
+    many runs can be pooled.
 
     A page counts if it was new or led to one that was. So does the page after it in a series,
     which is empty today and may not be tomorrow.

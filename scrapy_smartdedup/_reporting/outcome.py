@@ -1,4 +1,4 @@
-"""How a run ended, and what it left unfetched. It is written beside the decision log."""
+"""Describe how a run ended, and what it left unfetched. It is written beside the decision log."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _FAMILIES_WRITTEN = 20
 
 
 class Family(NamedTuple):
-    """The parked requests of one kind."""
+    """Holds the parked requests of one kind."""
 
     site: str
     rule: str
@@ -44,7 +44,7 @@ class ParkedSite(NamedTuple):
 
 
 class Group(NamedTuple):
-    """URLs that went unfetched for one reason."""
+    """Holds URLs that went unfetched for one reason."""
 
     reason: str
     size: int
@@ -61,7 +61,7 @@ class SiteAudit(NamedTuple):
 
 @dataclass
 class Outcome:
-    """With a stored job, its counts are the whole job's."""
+    """Holds how a run ended. With a stored job, its counts are the whole job's."""
 
     ending: str | None = None  # Scrapy's `finish_reason`; None while it runs, or once it is killed
     at: float = field(default_factory=time.time)
@@ -98,7 +98,7 @@ class Outcome:
 
 
 def write_outcome(log: str, outcome: Outcome) -> None:
-    """Raises `OSError` or `SettingError`. A log that is no file, such as a pipe, gets none."""
+    """Append a run's record, or raise `OSError` or `SettingError`. A pipe gets none."""
     if not Path(log).is_file():
         return
     if outcome.ending is None and not Path(log).stat().st_size:  # the old log was deleted
@@ -131,7 +131,7 @@ def _outcome_in(line: str) -> Outcome:
 
 
 def read_outcomes(log: str) -> Iterator[Outcome]:
-    """In order. A line that was cut short says no more than that a run did not end well."""
+    """Yield the runs in order. A line that was cut short is a run that did not end well."""
     path = log + SUFFIX
     for _, line in read_lines(path) if Path(path).is_file() else ():
         outcome = Outcome()
@@ -144,7 +144,10 @@ def read_outcomes(log: str) -> Iterator[Outcome]:
 
 
 def last_outcome(logs: Iterable[str]) -> Outcome | None:
-    """The latest word on each job that the logs come from, added up. None if there is none."""
+    """Return the latest word on each job that the logs come from, added up.
+
+    None if there is none.
+    """
     by_job: dict[str, Outcome] = {}
     for log in logs:
         for outcome in list(read_outcomes(log))[-1:]:

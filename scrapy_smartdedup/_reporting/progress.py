@@ -1,4 +1,4 @@
-"""How far a job is: what each worker publishes, and what `watch` and `status` make of it."""
+"""Say how far a job is: what each worker publishes, and what `watch` and `status` make of it."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ class Kind(NamedTuple):
 
 @dataclass
 class Figures:
-    """Of one site, or with no name of the whole job."""
+    """Holds the figures of one site, or with no name of the whole job."""
 
     site: str
     pages: int
@@ -98,7 +98,7 @@ class Figures:
 
 
 class Look(NamedTuple):
-    """A job at one moment."""
+    """Holds a job at one moment."""
 
     workers: int
     in_progress: int
@@ -131,7 +131,7 @@ def _recent(posts: Iterable[str]) -> tuple[float, Counter[str], Mapping[str, lis
 
 
 def look_at(store: Store, size: int, only: Iterable[str] = ()) -> Look:
-    """The job and `size` of its sites. The work grows with `size`, and not with the job."""
+    """Return the job and `size` of its sites. The work grows with `size`, and not with the job."""
     control, frontier = store.control, store.frontier
     workers, job = control.posts("workers"), control.posts("job")
     posts = control.posts(PROGRESS)
@@ -173,7 +173,7 @@ def look_at(store: Store, size: int, only: Iterable[str] = ()) -> Look:
 
 
 class Trend:
-    """Whether the queue is shrinking, from its size at the looks of the last minute."""
+    """Tells whether the queue is shrinking, from its sizes in the last minute."""
 
     def __init__(self) -> None:
         self._sizes: deque[tuple[float, int]] = deque()
@@ -185,7 +185,7 @@ class Trend:
 
     @property
     def change(self) -> float | None:
-        """Requests a second, or None if it is too early to say."""
+        """Return requests a second, or None if it is too early to say."""
         if len(self._sizes) < _LEAST_LOOKS:
             return None
         moments, sizes = zip(*self._sizes, strict=True)

@@ -1,4 +1,4 @@
-"""The HTML report: one file that needs no network."""
+"""Write the HTML report: one file that needs no network."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def _concerns(digest: Digest) -> Iterator[Finding]:
 
 
 def _advice(row: Row, allowed: Sequence[str]) -> tuple[str, str]:
-    """Words, or else something to type."""
+    """Return words, or else something to type."""
     if row.state not in (tree.PARKED, tree.DROPPED) or row.rule == "ignored" or not row.examples:
         return "", ""
     if words := NOT_BY_ALLOW.get(row.rule):

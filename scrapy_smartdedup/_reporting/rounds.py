@@ -1,4 +1,4 @@
-"""What the closing summary and the report say of a round."""
+"""Write what the closing summary and the report say of a round."""
 
 from __future__ import annotations
 

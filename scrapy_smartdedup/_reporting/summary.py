@@ -1,4 +1,4 @@
-"""The progress line and the closing summary."""
+"""Write the progress line and the closing summary."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ def summary_lines(
 
 
 def _lines_of(finding: Finding) -> Iterator[str]:
-    """What is to be typed ends its line, so that it can be copied."""
+    """Format a finding. What is to be typed ends its line, so that it can be copied."""
     if finding.text:
         yield finding.text + (":" if any(one.reason for one in finding.details) else ".")
     for reason, size, example in finding.details:

@@ -1,4 +1,4 @@
-"""A site's URLs as a tree of folders and sets of parameters, in bounded memory."""
+"""Arrange a site's URLs as a tree of folders and sets of parameters, in bounded memory."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ def _size(node: Node) -> int:
 
 
 def folded(node: Node) -> Node:
-    """A copy to draw: many small siblings become one wildcard, and the largest come first."""
+    """Return a copy to draw: many small siblings become one wildcard, and the largest come first."""
     children = dict(node.children)
     for wildcard in (_ANY_NAME, _ANY_QUERY):
         sizes = {key: _size(one) for key, one in children.items() if key[0] == wildcard[0]}

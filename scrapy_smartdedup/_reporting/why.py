@@ -1,4 +1,4 @@
-"""Why one URL was or was not fetched, from a log or from a job's state."""
+"""Say why one URL was or was not fetched, from a log or from a job's state."""
 
 from __future__ import annotations
 
@@ -72,7 +72,7 @@ def _allowing(answer: Answer, pattern: str | None, config: Config) -> Answer:
 
 
 def in_doubt(answer: Answer, outcome: Outcome | None, *, is_torn: bool) -> Answer:
-    """That a log has no line on a URL says little, unless the log is whole."""
+    """Qualify an answer. That a log has no line on a URL says little, unless the log is whole."""
     if not (is_torn or (outcome and not outcome.ending)):
         return answer
     gap = "some of its lines are damaged" if is_torn else "the crawl is running, or was killed"
@@ -84,14 +84,14 @@ def in_doubt(answer: Answer, outcome: Outcome | None, *, is_torn: bool) -> Answe
 
 
 def _as_requested(raw: str) -> str:
-    """An address as a person types it, spelled as Scrapy would ask for it."""
+    """Return an address as a person types it, spelled as Scrapy would ask for it."""
     with suppress(ValueError):
         raw = safe_url_string(raw)
     return raw + "/" if re.fullmatch(r"[^/]*//[^/?#]*", raw) else raw
 
 
 def clue_to(raw: str, config: Config) -> str:
-    """Text that any spelling of the URL has, short of needless escapes."""
+    """Return text that any spelling of the URL has, short of needless escapes."""
     url = UrlParser(config.aliases()).parse(shown(raw))
     words = re.findall(r"[A-Za-z0-9]+", re.sub("%..", " ", url.target.partition("#")[0]))
     return max(reversed(words), key=len, default="")

@@ -1,1 +1,1 @@
-"""One URL per route and parameter name: the `smart` and `strict` modes."""
+"""Keep one URL per route and parameter name, in the `smart` and `strict` modes."""

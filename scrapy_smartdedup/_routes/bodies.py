@@ -1,4 +1,4 @@
-"""The parameters in a form, multipart or JSON body."""
+"""Find the parameters in a form, multipart or JSON body."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _BOUNDARY = re.compile(rb'--([^\r\n"\\]{1,200})\r?\n')
 
 
 def parameters_in(body: bytes) -> Pairs | None:
-    """None for a body that cannot be read: its request is then known by exact identity.
+    """Return None for a body that cannot be read: its request is then known by exact identity.
 
     The body itself says what it is, since spiders often leave out its Content-Type.
     """

@@ -1,4 +1,4 @@
-"""What the name of a file says: a static file, a program on the server, or a script's build."""
+"""Find what the name of a file says: a static file, a program on the server, or a script's build."""
 
 from __future__ import annotations
 
@@ -27,18 +27,18 @@ _WORDS = re.compile(r"(?:(?:[A-Z][a-z]{2,}|[A-Z]{2,4}(?![a-z])|\b[a-z]+|_[a-z]+)
 
 
 def extension_of(path: str) -> str:
-    """In lower case. Empty for none, as in `/v1.2` and `/.env`."""
+    """Return the extension in lower case, which `/v1.2` and `/.env` lack."""
     found = _EXTENSION(path[-_EXTENSION_SPAN:])
     return found[1].lower() if found else ""
 
 
 def asks_for_more(pairs: Pairs) -> bool:
-    """Whether a static file's query does more than defeat caches, as `?v=3` and `?1699` do."""
+    """Return whether a static file's query does more than defeat caches, as `?v=3` and `?1699` do."""
     return any(value and name.lower() not in _CACHE_BUSTERS for name, value in pairs)
 
 
 def script_name(stem: str) -> str | None:
-    """What all builds of a script share, if its name has a hash: `app.{hash}`."""
+    """Return what all builds of a script share, if its name has a hash: `app.{hash}`."""
     for found in _HASH.finditer(stem):
         if not (found[1] and _WORDS.fullmatch(found[1])):
             name = stem[: found.start()]
@@ -48,6 +48,9 @@ def script_name(stem: str) -> str | None:
 
 
 def is_named_by_id(stem: str) -> bool:
-    """`/embed/1234.js` is a route with an id in it, and `/assets/5d41402a.js` a script."""
+    """Return whether a script's name is an id.
+
+    `/embed/1234.js` is a route with an id in it, and `/assets/5d41402a.js` a script.
+    """
     mark = segment_mark(stem)
     return mark in (NUMBER, TIME) or bool(mark and mark.is_sure and len(stem) >= LONG_VALUE)

@@ -26,12 +26,15 @@ _SEMICOLON = re.compile(";(?=[^;=]+=)")
 
 
 def _ending(path: str) -> str:
-    """Unlike an extension, any that a user may list as static."""
+    """Return the path's ending: any that a user may list as static."""
     return path.rpartition(".")[2].lower()
 
 
 def _cut_at_semicolons(pairs: Pairs) -> Pairs:
-    """Some sites join parameters with `;`. On others it is data, so a URL's identity keeps it."""
+    """Cut values at `;`.
+
+    Some sites join parameters with `;`. On others it is data, so a URL's identity keeps it.
+    """
     cut: Pairs = []
     for name, value in pairs:
         first, *more = _SEMICOLON.split(value)
@@ -54,7 +57,9 @@ class PatternFilter:
         self.allowed_hosts = frozenset(domain.lower() for domain in domains if domain)
 
     def repeat(self, raw: str) -> Decision | None:
-        """A quick way to most of `judge`'s drops, for a GET whose URL has not been parsed yet."""
+        """Return a quick way to most of `judge`'s drops, for a GET whose URL has not been parsed
+        yet.
+        """
         if not (found := self._is_as_spelled and plain_start(raw)) or self.allowed_hosts:
             return None
         origin, _, path = found.groups()

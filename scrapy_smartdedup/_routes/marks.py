@@ -1,4 +1,4 @@
-"""The marks that stand for variable-looking text. The method is crawlergo's."""
+"""Define the marks that stand for variable-looking text. The method is crawlergo's."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _STRICT_KINDS = 3  # of character, for `mix_str`
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Mark:
-    """What stands for a piece of a URL in its pattern."""
+    """Holds what stands for a piece of a URL in its pattern."""
 
     name: str
     is_sure: bool = True  # by spelling alone; any other waits for the counters
@@ -64,14 +64,14 @@ def is_slug(text: str) -> bool:
 
 
 def shape_of(text: str) -> Shape:
-    """What `blue-tit` and `red-kite` share, and `by_email` and `how-to-feed-birds` do not."""
+    """Return what `blue-tit` and `red-kite` share, and `by_email` and `how-to-feed-birds` do not."""
     if is_slug(text):
         return _SLUG_SHAPE
     return frozenset(text.encode(errors="replace").translate(_AS_KINDS))
 
 
 def is_random(text: str) -> bool:
-    """A token, as against words that are run together."""
+    """Return whether it is a token, as against words that are run together."""
     if _LOWER_WORDS(text) or not _TOKEN(text):
         return False
     odd = sum(len(piece) == 1 or not _IS_SAYABLE(piece) for piece in _PIECES(text))
@@ -125,7 +125,7 @@ def segment_mark(segment: str, strict: bool = False) -> Mark | None:
 
 @lru_cache(maxsize=4096)
 def marked_name(name: str) -> str:
-    """A parameter's name, with what varies in it marked: `row{number}`."""
+    """Return a parameter's name, with what varies in it marked: `row{number}`."""
     is_one_run = name.isalpha() and name.islower()
     if len(name) >= LONG_NAME and (
         len(name) > _LONGEST_NAME or is_one_run or is_random(name) or _HEX(name)

@@ -14,7 +14,7 @@ _MAX_KINDS = 50  # of a user's files, that a site remembers
 
 
 def segments_of(path: str) -> tuple[list[str], str]:
-    """The last is without its extension, which comes second."""
+    """Cut a path into segments. The last is without its extension, which comes second."""
     extension = ""
     if "." in path and (extension := files.extension_of(path)):
         path = path[: -1 - len(extension)]
@@ -47,7 +47,7 @@ class Paths:
         return node.routes.get(method) or tree.add_route(node, method, "", path == "/")
 
     def _file_in(self, folder: Node, stem: str, extension: str, counts: bool) -> tuple[Node, str]:
-        """The file's node, and what tells its route from the node's others."""
+        """Return the file's node, and what tells its route from the node's others."""
         if name := _own_name(folder, stem, extension):
             return folder, f"/{name}.{extension}"
         if extension not in files.FORMATS and len(folder.extensions) < FILE_KINDS:
@@ -74,7 +74,7 @@ class Paths:
 
 
 def _own_name(folder: Node, stem: str, extension: str) -> str | None:
-    """The name of a program or a script, each of which is a route. None for other files."""
+    """Return the name of a program or a script, each of which is a route. None for other files."""
     is_full = len(folder.routes) > _MAX_PROGRAMS
     if extension in files.PROGRAMS:
         mark = segment_mark(stem)

@@ -1,4 +1,4 @@
-"""A place in a site's URLs, and the counters that show whether it varies."""
+"""Describe a place in a site's URLs, and the counters that show whether it varies."""
 
 from __future__ import annotations
 
@@ -30,14 +30,17 @@ _REVIEW_STEP = 16  # a review reads every name, so it waits until they are a six
 
 
 class Limits(NamedTuple):
-    """A place varies after more than this many names, or this many that are marked."""
+    """Holds a place's thresholds.
+
+    A place varies after more than this many names, or this many that are marked.
+    """
 
     names: int
     marked: int
 
 
 class Place:
-    """A folder of a site, or one of its parameters: it holds a few fixed names, or any value.
+    """Holds a folder of a site, or one of its parameters: it holds a few fixed names, or any value.
 
     Values are many, keep coming and turn up in other places too. Fixed names are few and recur.
     """
@@ -59,14 +62,17 @@ class Place:
             self._marked = sum(map(is_marked, self.names))
 
     def visit(self, name: str) -> int:
-        """A run of one name counts once, or in sorted input every value would seem to recur."""
+        """Count a name.
+
+        A run of one name counts once, or in sorted input every value would seem to recur.
+        """
         if name != self._last:
             self._last = name
             self.names[name] = self.names.get(name, 0) + 1
         return self.names.get(name, 0)
 
     def takes_as_value(self, name: str, vocabulary: Vocabulary, known: int = 0) -> bool:
-        """Whether a name that is new here is one more value, after `known` that were known."""
+        """Return whether a name that is new here is one more value, after `known` that were known."""
         if name in vocabulary.values:
             return True
         if len(self.names) >= MAX_NAMES:
@@ -102,7 +108,7 @@ class Place:
         return values
 
     def give_up(self, values: list[str], vocabulary: Vocabulary) -> None:
-        """From now on, these names and others of their shapes are values."""
+        """Take these names, and others of their shapes, for values from now on."""
         if values:
             self.varies = True
             self._shapes = self._shapes.union(map(shape_of, values))
@@ -111,7 +117,7 @@ class Place:
                 vocabulary.add_value(name)
 
     def fixed_names(self) -> list[str]:
-        """All of its names, once most have recurred."""
+        """Return all of its names, once most have recurred."""
         recurring = sum(visits >= RECURRING for visits in self.names.values())
         return list(self.names) if 2 * recurring > len(self.names) and not self.varies else []
 
@@ -124,7 +130,7 @@ class Place:
         self._shapes |= other._shapes
 
     def _review(self, limits: Limits, vocabulary: Vocabulary) -> list[str]:
-        """The names that are values, if the counters show that there are any."""
+        """Return the names that are values, if the counters show that there are any."""
         names, known = self.names, vocabulary.values
         if len(names) <= min(limits) and len(known.keys() & names) < _KNOWN_VALUES:
             return []
@@ -163,7 +169,10 @@ class Place:
         return marked if len(marked) > _raised(limits.marked, signs) else []
 
     def _of_common_shapes(self, suspects: list[str], limits: Limits) -> list[str]:
-        """Beside the values of one shape, those of another may turn up."""
+        """Return the names of usual shapes.
+
+        Beside the values of one shape, those of another may turn up.
+        """
         shapes = {name: shape_of(name) for name in suspects}
         counts = Counter(shapes.values())
         most = max(_KNOWN_VALUES, min(limits.names, self._new_values // _RARE))
@@ -176,7 +185,10 @@ class Place:
 
 @lru_cache(maxsize=4096)
 def _prefix(name: str) -> str:
-    """Programmers name things in families: `geo_kml`, `geo_gpx`. Any other name is alone."""
+    """Return a name's family.
+
+    Programmers name things in families: `geo_kml`, `geo_gpx`. Any other name is alone.
+    """
     found = _IDENTIFIER(name)
     return found[1] if found else name
 

@@ -1,4 +1,4 @@
-"""Which parameters are news on a route: each name once, and each value that selects a route."""
+"""Find which parameters are news on a route: each name once, and each value that selects a route."""
 
 from __future__ import annotations
 
@@ -33,7 +33,10 @@ def names_selector(name: str) -> bool:
 
 
 def is_free_text(value: str) -> bool:
-    """What somebody searched for, or an address, is no route's name."""
+    """Return whether a value is free text.
+
+    What somebody searched for, or an address, is no route's name.
+    """
     return "+" in value or "://" in value
 
 
@@ -68,7 +71,10 @@ class Queries:
         self.facts = 0
 
     def judge(self, route: Route, pairs: Pairs, counts: bool) -> tuple[bool, str]:
-        """Whether the parameters are news, and their pattern. Only `counts` moves the counters."""
+        """Return whether the parameters are news, and their pattern.
+
+        Only `counts` moves the counters.
+        """
         query = route.query
         if query is None:
             query = route.query = RouteQuery(int(route.is_known_bare))
@@ -109,7 +115,7 @@ class Queries:
         return is_news, "&".join(sorted(shown.values()))
 
     def _by_name(self, query: RouteQuery, pairs: Pairs, counts: bool) -> dict[str, str | None]:
-        """A name that is repeated has None for its value."""
+        """Return the values by name. A name that is repeated has None for its value."""
         values: dict[str, str | None] = {}
         names = query.names
         for name, value in pairs[:MAX_PAIRS]:
@@ -129,7 +135,7 @@ class Queries:
         return values
 
     def _mark(self, name: str, value: str | None, counts: bool) -> str | None:
-        """None for a value that stands for itself, as far as spelling and the site can tell."""
+        """Return None for a value that stands for itself, as far as spelling and the site can tell."""
         if value is None:
             return LIST.name
         if self._custom_values:
@@ -194,7 +200,7 @@ class Queries:
         return self._count(self._place(name), value, limits) and is_apart
 
     def _is_new_choice(self, name: str, value: str) -> bool:
-        """One of a few, such as a sort order: each is kept once on the site."""
+        """Return whether it is a new one of a few, such as a sort order."""
         if not self._count(self._place(name), value, self._limits(name)) or value in self._choices:
             return False
         self._choices.put(value, None)
@@ -210,7 +216,7 @@ class Queries:
         return Limits(values, self._thresholds["marked_values"])
 
     def _count(self, place: Place, value: str, limits: Limits) -> bool:
-        """Whether the value is still kept apart."""
+        """Return whether the value is still kept apart."""
         if value in place.names:
             place.visit(value)
         elif not (place.varies and place.takes_as_value(value, self._vocabulary)):
@@ -218,7 +224,7 @@ class Queries:
         return value in place.names
 
     def _remember(self, query: RouteQuery, selection: Selection, facts: list[str]) -> bool:
-        """Whether the selection is new, or any of the facts is new with it."""
+        """Return whether the selection is new, or any of the facts is new with it."""
         kept = query.kept.get(selection)
         if kept is not None and kept.issuperset(facts):
             return False

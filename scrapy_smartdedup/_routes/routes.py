@@ -1,4 +1,4 @@
-"""What has been kept of one route."""
+"""Keep what has been kept of one route."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ ANY_NUMBER = "=0"
 
 
 class Route:
-    """One method and path pattern, and the parameters that have come with it."""
+    """Holds one method and path pattern, and the parameters that have come with it."""
 
     __slots__ = ("ending", "is_known_bare", "is_program", "method", "pattern", "query")
 
@@ -32,7 +32,7 @@ class Route:
 
 
 class RouteQuery:
-    """The parameters of one route."""
+    """Holds the parameters of one route."""
 
     __slots__ = (
         "_repeats",
@@ -67,7 +67,9 @@ class RouteQuery:
             self.kept.setdefault(selection, set()).update(facts)
 
     def known_as(self, parts: list[str]) -> str | None:
-        """The pattern of a query's `name=value` parts, if each is known to bring nothing new."""
+        """Return the pattern of a query's `name=value` parts, if each is known to bring nothing
+        new.
+        """
         repeats = self._repeats.get(self._selectors and self._selectors.intersection(parts))
         if repeats is None:
             return None
@@ -83,7 +85,7 @@ class RouteQuery:
         return "&".join(sorted(shown.values())) if len(shown) == len(parts) else None
 
     def repeats_with(self, selection: Selection, parts: list[str]) -> dict[str, str]:
-        """Where to note what `known_as` may answer, by `name`, `name=0` or `name=value`."""
+        """Return where to note what `known_as` may answer, by `name`, `name=0` or `name=value`."""
         if not selection <= self._selectors:
             self._selectors |= selection
         return self._repeats.setdefault(self._selectors.intersection(parts), {})

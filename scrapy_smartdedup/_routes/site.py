@@ -1,4 +1,4 @@
-"""What is known of one site's routes."""
+"""Keep what is known of one site's routes."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _SMALL_SITE_BYTES, _REQUEST_BYTES = 800, 700
 
 
 class SiteSettings:
-    """The settings in the form in which every site needs them."""
+    """Holds the settings in the form in which every site needs them."""
 
     def __init__(self, config: Config) -> None:
         self.is_strict = config.mode == "strict"
@@ -35,7 +35,7 @@ class SiteSettings:
 
 
 class CountedSite:
-    """A site's tree of paths and its parameters, with the counters that show what varies."""
+    """Holds a site's tree of paths and its parameters, with the counters that show what varies."""
 
     __slots__ = ("_located", "_paths", "_queries", "_tree", "_vocabulary")
 
@@ -63,7 +63,7 @@ class CountedSite:
         return is_new, f"{route.pattern}?{query}" if query else route.pattern
 
     def known_as(self, path: str, query: str) -> str | None:
-        """The pattern of a GET, if it is plain that `judge` would drop it."""
+        """Return the pattern of a GET, if it is plain that `judge` would drop it."""
         route = self._paths.route(path, "GET", True)
         self._located = path, route
         if not query:
@@ -78,7 +78,7 @@ class CountedSite:
 
 
 class SiteRoutes:
-    """One site, as the cache keeps it. Its journal is the kept requests, to be judged again."""
+    """Holds one site for the cache. Its journal is the kept requests, to be judged again."""
 
     __slots__ = ("_kept", "_settings", "_small", "counted")
 
@@ -93,7 +93,7 @@ class SiteRoutes:
         self._kept: list[tuple[str, str, Pairs]] | None = [] if journalled else None
 
     def judge(self, method: str, path: str, pairs: Pairs, fragment: str = "") -> tuple[bool, str]:
-        """Whether the request is the first of its pattern, and that pattern."""
+        """Return whether the request is the first of its pattern, and that pattern."""
         if fragment:
             inner, _, query = fragment.lstrip("!/").partition("?")
             path, pairs = f"{path.rstrip('/')}/#/{inner}", pairs + split_query(query)

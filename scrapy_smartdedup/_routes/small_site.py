@@ -29,7 +29,10 @@ _EMPTY = "="  # parameters with no value are counted together
 
 
 class SmallSite:
-    """Every word is taken to name a route, so it drops nothing that counters would keep."""
+    """Judges a site of few URLs.
+
+    Every word is taken to name a route, so it drops nothing that counters would keep.
+    """
 
     __slots__ = ("_counted", "_facts", "_is_listed", "_limits", "_most_values", "requests")
 
@@ -42,7 +45,10 @@ class SmallSite:
         self.requests: list[tuple[str, Pairs]] = []
 
     def judge(self, path: str, pairs: Pairs) -> tuple[bool, str] | None:
-        """Whether a GET is news, and its pattern. None if the site needs counters from now on."""
+        """Return whether a GET is news, and its pattern.
+
+        None if the site needs counters from now on.
+        """
         is_full = len(self.requests) >= self._limits.names
         if is_full or len(path) > MAX_TEXT or not (pattern := self._route(path)):
             return None
@@ -90,13 +96,13 @@ class SmallSite:
         return f"{pattern}.{extension}"
 
     def _may_be_fixed(self, name: str, folder: str) -> bool:
-        """In spite of its mark."""
+        """Return whether a name may be fixed, in spite of its mark."""
         if is_api_version(folder, name):
             return True
         return not name.isdigit() and bool(is_version(name) or self._is_listed(name))
 
     def _query(self, pairs: Pairs) -> tuple[list[str], list[str]] | None:
-        """The parts that have marks, and those that have words."""
+        """Return the parts that have marks, and those that have words."""
         marked: list[str] = []
         words: list[str] = []
         names = set()

@@ -1,4 +1,4 @@
-"""A site's paths as a tree whose wide folders merge: `/{fix_path}/{fix_path}/issues`."""
+"""Keep a site's paths as a tree whose wide folders merge: `/{fix_path}/issues`."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _NO_NODES: frozenset[Node] = frozenset()
 
 
 class Node:
-    """A path's beginning, with the routes that end there and the segments that may follow."""
+    """Holds a path's beginning, with the routes that end there and the segments that may follow."""
 
     __slots__ = (
         "children",
@@ -70,7 +70,7 @@ class Node:
         return self.place
 
     def named_route(self, names: list[str]) -> Node | None:
-        """Where these segments are known to lead, if one of them is a fixed name."""
+        """Return where these segments are known to lead, if one of them is a fixed name."""
         node, is_named = self, False
         for name in names:
             if child := node.children.get(name):
@@ -125,7 +125,10 @@ class Tree:
         return route
 
     def take_any_depth(self, node: Node) -> None:
-        """A user's files lie at any depth, so the node takes in the values below it."""
+        """Merge all depths.
+
+        A user's files lie at any depth, so the node takes in the values below it.
+        """
         node.wildcard, node.trial, place = node, None, node.counters()
         values = [name for name in place.names if not self._vocabulary.looks_fixed(name)]
         place.give_up(values, self._vocabulary)
@@ -134,7 +137,10 @@ class Tree:
             del node.children[name]
 
     def _child_for(self, node: Node, name: str, names: list[str], left: int, counts: bool) -> Node:
-        """Where a segment leads that has no child of its own. `left` of the `names` follow it."""
+        """Return where a segment leads that has no child of its own.
+
+        `left` of the `names` follow it.
+        """
         mark = segment_mark(name, self._strict)
         if mark and mark.is_sure:
             if left and is_api_version(node.pattern, name):
@@ -170,7 +176,7 @@ class Tree:
         return node.children.get(key) or self._add_child(node, key, mark.name)
 
     def _admit(self, node: Node, name: str) -> Node | None:
-        """The child for a name, unless it is a value."""
+        """Return the child for a name, unless it is a value."""
         if child := node.children.get(name):
             return child
         vocabulary, limits = self._vocabulary, self._limits
@@ -210,7 +216,8 @@ class Tree:
         return child
 
     def _try_value(self, node: Node, trial: list[str], name: str) -> Node:
-        """The names that made a folder vary may be routes that were mistaken for values elsewhere.
+        """Try a name as a value. The names that made a folder vary may be routes that were mistaken
+        for values elsewhere.
 
         Then the same few keep coming, and the folder starts again.
         """
@@ -240,7 +247,7 @@ class Tree:
         return node.wildcard
 
     def _merge(self, node: Node, values: list[str]) -> None:
-        """These children of a node have turned out to be values."""
+        """Merge the children of a node that have turned out to be values."""
         self._vocabulary.add_folder_of_values(node.label)
         merged = [node.children.pop(name) for name in values if name in node.children]
         wildcard = self._wildcard(node)
@@ -274,5 +281,8 @@ def is_api_version(folder: str, name: str) -> bool:
 
 
 def _key_of(mark: Mark) -> str:
-    """Ids of one kind come in several lengths, and so with either of two marks."""
+    """Return a mark's key.
+
+    Ids of one kind come in several lengths, and so with either of two marks.
+    """
     return _ID if mark is marks.LONG or mark is marks.MIX_NUM else "?" + mark.name

@@ -27,7 +27,7 @@ NameTest = Callable[[str], object]
 
 
 def any_of(patterns: Collection[str]) -> NameTest:
-    """A test for names, in any case. In a pattern `*` stands for any text."""
+    """Return a test for names, in any case. In a pattern `*` stands for any text."""
     choices = (re.escape(pattern).replace(r"\*", ".*") for pattern in patterns)
     return re.compile("|".join(choices) or "(?!)", re.IGNORECASE).fullmatch
 
@@ -38,12 +38,18 @@ def _stems(name: str) -> frozenset[str]:
 
 
 def is_inflected(name: str) -> bool:
-    """Routes are often plurals and participles, as `orders`, `watched` and `following` are."""
+    """Return whether a word is inflected.
+
+    Routes are often plurals and participles, as `orders`, `watched` and `following` are.
+    """
     return bool(_INFLECTED(name))
 
 
 class Vocabulary:
-    """The same words name routes all over a site, and the same values fill them."""
+    """Learns a site's words.
+
+    The same words name routes all over a site, and the same values fill them.
+    """
 
     __slots__ = ("_folders_of_values", "_route_stems", "is_listed", "values")
 
@@ -65,7 +71,7 @@ class Vocabulary:
             self._route_stems |= _stems(name)
 
     def correct(self, name: str) -> None:
-        """What was taken for a value names a route."""
+        """Note that what was taken for a value names a route."""
         self.values.pop(name, None)
         self.add_route_name(name)
 
@@ -74,11 +80,13 @@ class Vocabulary:
             self._folders_of_values.add(name)
 
     def leads_to_values(self, name: str) -> bool:
-        """Whether a folder of this name holds values elsewhere, as `tags` may in several routes."""
+        """Return whether a folder of this name holds values elsewhere, as `tags` may in several
+        routes.
+        """
         return name in self._folders_of_values
 
     def looks_fixed(self, name: str) -> bool:
-        """Whether a name is worth keeping apart even among values."""
+        """Return whether a name is worth keeping apart even among values."""
         if name in self.values:
             return False
         if _FEW_WORDS(name):
@@ -91,13 +99,13 @@ class Vocabulary:
         return bool(_VERSION_OR_CAMEL_CASE(name) or self.is_listed(name))
 
     def routes_to_share(self, name: str) -> int:
-        """How many routes a name may have in common with the values beside it, and be none."""
+        """Return how many routes a name may have in common with the values beside it, and be none."""
         if self.is_listed(name) or is_version(name) or _stems(name) <= self._route_stems:
             return _SHARED_BY_FIXED
         return _SHARED_BY_INFLECTED if is_inflected(name) else 0
 
     def hints_at_route(self, name: str) -> bool:
-        """Too weak to judge one name by, but it tells among many."""
+        """Return a hint that is too weak to judge one name by, but tells among many."""
         stems = _stems(name)
         usual = sum(stem in _COMMON_STEMS or stem in self._route_stems for stem in stems)
         return is_inflected(name) or usual >= max(1, len(stems) - 1)

@@ -1,4 +1,4 @@
-"""Words that web applications at large use to name their routes."""
+"""List words that web applications at large use to name their routes."""
 
 from __future__ import annotations
 

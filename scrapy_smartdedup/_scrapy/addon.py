@@ -1,4 +1,4 @@
-"""The add-on: one line that installs every part."""
+"""Install every part with one line."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`scrapy smartdedup ...`"""
+"""Run `scrapy smartdedup ...`"""
 
 from __future__ import annotations
 

@@ -31,7 +31,7 @@ _BATCH = 200  # requests set aside at a stretch, before the reactor gets a turn
 
 
 class _Leaving(NamedTuple):
-    """A request that has been taken from the queue, in each of its forms."""
+    """Holds a request that has been taken from the queue, in each of its forms."""
 
     entry: Entry
     request: Request
@@ -39,7 +39,7 @@ class _Leaving(NamedTuple):
 
 
 class Dispatcher:
-    """It holds each request that Scrapy is working on, and finishes it in the store afterwards."""
+    """Holds each request that Scrapy is working on, and finishes it in the store afterwards."""
 
     def __init__(
         self,
@@ -91,14 +91,14 @@ class Dispatcher:
 
     @property
     def serves_several(self) -> bool:
-        """Whether a site may have run out of work while another has some."""
+        """Return whether a site may have run out of work while another has some."""
         return len(self._served) > 1
 
     def unfinished_because(self) -> str | None:
         return self._unfinished or min((why for _, why in self._dormant.values()), default=None)
 
     def quiet_hosts(self) -> set[str]:
-        """Those that have just run out of work."""
+        """Return those that have just run out of work."""
         if self._queue.is_releasing:
             return set()
         lanes = {*self.rotation, *self._awaited, *self._arrived, *self._taking_turn}
@@ -108,7 +108,7 @@ class Dispatcher:
         return quiet
 
     def open(self) -> None:
-        """A shared store tells of its lanes as it finds them."""
+        """Wake the stored lanes. A shared store tells of its lanes as it finds them."""
         if not self._storage.store.is_shared:
             for lane in self._queue.lanes(QUEUED):
                 self._queue.wake(lane)
@@ -189,7 +189,10 @@ class Dispatcher:
         return self.rotation.next(time.monotonic())
 
     def _is_downloader_promised(self) -> bool:
-        """A request must leave as soon as it has its turn, or a site would get two at once."""
+        """Return whether the downloader is full.
+
+        A request must leave as soon as it has its turn, or a site would get two at once.
+        """
         promised = len(self._taking_turn) + len(internals.downloading(self._crawler))
         return 0 < self._most_downloads <= promised
 
@@ -207,7 +210,7 @@ class Dispatcher:
             self._queue.wake(name)
 
     def _judge(self, entry: Entry, lane: Lane) -> _Leaving | None:
-        """None if the request is dropped or set aside."""
+        """Return None if the request is dropped or set aside."""
         if (request := self._queue.load(entry)) is None:
             self._queue.move(entry, lane._replace(kind=HELD))
             self._unfinished = "smartdedup_unreadable_requests"
@@ -218,7 +221,7 @@ class Dispatcher:
         return None if self._is_held(leaving, self._policy.hold(leaving.one)) else leaving
 
     def _take_turn(self, leaving: _Leaving) -> None:
-        """The lane waits while the store is asked for the site's rate and quotas."""
+        """Ask the store for the site's rate and quotas, while the lane waits."""
         entry = leaving.entry
         self._taking_turn.add(entry.lane)
         self._storage.store.background.run_steps(

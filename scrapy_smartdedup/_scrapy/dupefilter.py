@@ -1,4 +1,4 @@
-"""The dupefilter: aliases, seen requests, patterns and, under another scheduler, parking."""
+"""Filter duplicates and patterns and, under another scheduler, park requests."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class SmartDupeFilter(BaseDupeFilter):
-    """Every mode works with it alone. Our scheduler asks the same policy without calling it."""
+    """Works alone in every mode. Our scheduler asks the same rules without calling it."""
 
     def __init__(self, crawler: Crawler) -> None:
         crawl = crawl_of(crawler)
@@ -65,11 +65,11 @@ class SmartDupeFilter(BaseDupeFilter):
 
     @classmethod
     def from_spider(cls, spider: Spider) -> Self:
-        """As scrapy-redis's scheduler builds it."""
+        """Build it as scrapy-redis's scheduler does."""
         return cls.from_crawler(spider.crawler)
 
     def request_seen(self, request: Request) -> bool:
-        """Never raises, as Scrapy would lose the request."""
+        """Return whether to drop the request. It never raises, as Scrapy would lose the request."""
         other = self._other
         if other and request is other.returning:
             return False
@@ -106,6 +106,6 @@ class SmartDupeFilter(BaseDupeFilter):
             self._close(reason)
 
     def clear(self) -> None:
-        """scrapy-redis's scheduler calls this as it empties its queue."""
+        """Empty the job, as scrapy-redis's scheduler empties its queue."""
         clear_job(self._storage, self._worker)
         self._recent_links.clear()

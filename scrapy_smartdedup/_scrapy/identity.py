@@ -1,4 +1,4 @@
-"""The key of a request: its method, canonical URL and body."""
+"""Make a request's key from its method, canonical URL and body."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Identity:
         self.is_custom = fingerprinter is not None
 
     def key(self, request: Request, raw: str | None = None) -> bytes:
-        """With `raw`, the key that the request would have at that URL."""
+        """Return the request's key, or with `raw` the one that it would have at that URL."""
         meta, raw = request.meta, raw or request.url
         if meta.get("verbatim_url"):
             return self._keyed(request, raw)
@@ -44,7 +44,7 @@ class Identity:
         return self._keyed(request, text)
 
     def stock_key(self, request: Request, raw: str | None = None) -> bytes:
-        """Equal where Scrapy's own fingerprints are equal."""
+        """Return a key that is equal where Scrapy's own fingerprints are equal."""
         raw = raw or request.url
         if not (self.is_custom or request.meta.get("verbatim_url")):
             if (form := stock_form(raw)) is None:

@@ -1,4 +1,4 @@
-"""What our scheduler does when it has no request to give: look further, wait, or end."""
+"""Look further, wait or end, when our scheduler has no request to give."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _QUICK = 0.01  # seconds of rest that are not worth taking
 
 
 class _Spaced:
-    """A step that is taken no more often than it can be afforded."""
+    """Takes a step no more often than it can be afforded."""
 
     def __init__(self, step: Callable[[], None], least: float) -> None:
         self._step = step
@@ -74,7 +74,7 @@ class Idling:
         crawler.signals.connect(self._spider_idle, signals.spider_idle)
 
     def start(self) -> None:
-        """From now on, the crawl does not wait for a shared store."""
+        """Stop waiting for a shared store: its calls now run in the background."""
         if self._store.is_shared:
             self._store.background.start(internals.thread_caller(), self._storage.report)
             self._poll()
@@ -85,7 +85,7 @@ class Idling:
             self._store.frontier.poll()
 
     def look_further(self) -> None:
-        """While some sites wait, the crawl is never idle. The rest get what idling brings."""
+        """Review the quiet sites. While others wait, the crawl itself is never idle."""
         if not self._dispatcher.has_work:
             return
         if not self._dispatcher.in_hand:
@@ -109,7 +109,7 @@ class Idling:
         self._wake_at(self._dispatcher.rotation.next_alarm or math.inf)
 
     def has_more(self) -> bool:
-        """Whether the crawl must go on. This is where what is parked gets its audit."""
+        """Return whether the crawl must go on. This is where what is parked gets its audit."""
         dispatcher, frontier = self._dispatcher, self._store.frontier
         if dispatcher.has_work or dispatcher.in_hand or not frontier.is_idle():
             return True

@@ -23,7 +23,7 @@ _XML_STARTS = (b"<?xml", b"<urlset", b"<sitemapindex", b"<feed", b"<rss")
 def read_page(
     response: Response, count: Callable[[str], object], *, is_exact: bool = False
 ) -> Page | None:
-    """None if the response is no evidence."""
+    """Return None if the response is no evidence."""
     if response.status >= 500 or response.status in _SAY_NOTHING:
         return None
     if response.status >= 300:

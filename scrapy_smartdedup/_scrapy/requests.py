@@ -24,7 +24,10 @@ def _name_of(callback: object, meta: Mapping[str, object]) -> str:
 
 
 def _referer_of(request: Request) -> str | None:
-    """What a callback made has `meta`, if only its depth, and headers are dear to read."""
+    """Return the `Referer`.
+
+    What a callback made has `meta`, if only its depth, and headers are dear to read.
+    """
     meta = request.meta
     if not meta or (meta.get("is_start_request") and not meta.get("depth")):
         return None

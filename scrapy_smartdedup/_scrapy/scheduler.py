@@ -1,4 +1,4 @@
-"""The scheduler: a request stays in the store until its callback's output has been handled."""
+"""Keep each request in the store until its callback's output has been handled."""
 
 from __future__ import annotations
 

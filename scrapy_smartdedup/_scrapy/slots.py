@@ -1,5 +1,6 @@
-"""Scrapy's download slots. What the downloader could not begin stays in our queue, where it can
-still be judged, paced or banned.
+"""Watch Scrapy's download slots.
+
+What they could not begin stays in our queue, where it can still be judged, paced or banned.
 """
 
 from __future__ import annotations

@@ -1,1 +1,1 @@
-"""The `SMART_DEDUP_*` settings, read once and checked."""
+"""Read the `SMART_DEDUP_*` settings once, and check them."""

@@ -1,4 +1,4 @@
-"""Every setting, with its default and its reader."""
+"""List every setting, with its default and its reader."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def _setting(read: v.Reader[Any], default: Any = None) -> Any:
 
 @dataclass(frozen=True, repr=False)
 class Config:
-    """`docs/reference.md` says what each one means."""
+    """Holds the settings. `docs/reference.md` says what each one means."""
 
     mode: str = _setting(v.choice(*MODES), "adaptive")
     allow: tuple[UrlMatcher, ...] = _setting(v.allow_list, ())
@@ -156,7 +156,10 @@ class Config:
         return self.mode in ("smart", "strict")
 
     def max_age(self, url: str) -> float | None:
-        """The first regex that matches decides, and "*" comes last."""
+        """Return when a URL may be revisited.
+
+        The first regex that matches decides, and "*" comes last.
+        """
         for regex, age in sorted(self.revisit_after.items(), key=lambda rule: not rule[0].pattern):
             if regex.search(url):
                 return age
@@ -178,7 +181,7 @@ NAMES = tuple(PREFIX + setting.name.upper() for setting in fields(Config))
 
 
 def misspellings(settings: Mapping[Any, Any]) -> Iterator[str]:
-    """A warning for each name that looks like one of ours and is not."""
+    """Return a warning for each name that looks like one of ours and is not."""
     for name in map(str, settings):
         if name.replace("_", "").upper().startswith("SMARTDEDUP") and name not in NAMES:
             nearest = get_close_matches(name.upper(), NAMES, n=1, cutoff=0)[0]

@@ -1,4 +1,4 @@
-"""Readers for kinds of value. Each takes Python values, or the text that `-s` gives.
+"""Read each kind of value, from Python or from the text that `-s` gives.
 
 A reader raises `ValueError` with what is allowed; `named` adds the setting's name.
 """
@@ -46,7 +46,7 @@ def named(name: str, read: Reader[T], value: Any, *, is_secret: bool = False) ->
 
 
 def decoded(value: Any) -> Any:
-    """The list or dict that a string spells in JSON, if it does."""
+    """Return the list or dict that a string spells in JSON, if it does."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         try:
             return json.loads(value)
@@ -92,7 +92,7 @@ def fraction(value: Any) -> float:
 
 
 def share(value: Any) -> float:
-    """A fraction, or 0 for off."""
+    """Return a fraction, or 0 for off."""
     return 0 if str(value).lower() in ("0", "0.0", "false") else fraction(value)
 
 
@@ -134,7 +134,10 @@ def words(value: Any) -> tuple[str, ...]:
 
 
 def extending(built_in: tuple[str, ...]) -> Reader[tuple[str, ...]]:
-    """A list adds to the built-in one, and "-name" takes from it; False or [] switches it off."""
+    """Read a list that extends.
+
+    A list adds to the built-in one, and "-name" takes from it; False or [] switches it off.
+    """
 
     def read(value: Any) -> tuple[str, ...]:
         given = () if str(value).lower() in ("false", "0") else words(value)
@@ -145,7 +148,7 @@ def extending(built_in: tuple[str, ...]) -> Reader[tuple[str, ...]]:
 
 
 def regex(value: Any, *, is_generous: bool = False) -> UrlMatcher:
-    """A regular expression or a short pattern. See `url_matcher`."""
+    """Return a regular expression or a short pattern. See `url_matcher`."""
     try:
         if isinstance(value, str | re.Pattern) and isinstance(getattr(value, "pattern", ""), str):
             return url_matcher(value, is_generous=is_generous)
@@ -170,7 +173,7 @@ allow_list = partial(regexes, is_generous=True)
 
 
 def keyed(read_key: Reader[Any], read: Reader[T], every: str) -> Reader[dict[Any, T | None]]:
-    """A dict, or one value that stands under the key `every`. None in a dict means "off"."""
+    """Read a dict, or one value that stands under the key `every`. None in a dict means "off"."""
 
     def read_all(value: Any) -> dict[Any, T | None]:
         value = decoded(value)
@@ -181,7 +184,10 @@ def keyed(read_key: Reader[Any], read: Reader[T], every: str) -> Reader[dict[Any
 
 
 def fields_by_class(value: Any) -> dict[str, tuple[str, ...]]:
-    """A class is given by itself, its path or its name, and is known here by its name."""
+    """Read fields by item class.
+
+    A class is given by itself, its path or its name, and is known here by its name.
+    """
 
     def name_of(kind: Any) -> str:
         return kind.__name__ if isinstance(kind, type) else text(kind).rpartition(".")[2]
@@ -237,7 +243,7 @@ def address(*schemes: str) -> Reader[str]:
 
 
 def mirrors(value: Any) -> dict[str, str]:
-    """`{copy: main}`, or groups whose first member is the main one."""
+    """Read `{copy: main}`, or groups whose first member is the main one."""
     value = decoded(value)
     allowed = 'a dict such as {"www.example.org": "example.org"}, or lists of hosts, main first'
     try:

@@ -1,1 +1,1 @@
-"""Where state lives: in memory, in SQLite or in Redis."""
+"""Keep state in memory, in SQLite or in Redis."""

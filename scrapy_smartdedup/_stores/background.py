@@ -16,7 +16,7 @@ _THREADS = 16  # of each kind, made as they are needed: one for each shard of a 
 
 
 def run_steps(steps: Steps[T]) -> T:
-    """On the spot."""
+    """Run the steps on the spot."""
     result = None
     while True:
         try:
@@ -80,7 +80,7 @@ class Background:
     def run_steps(
         self, steps: Steps[T], then: Callable[[T], object], otherwise: Callable[[], object]
     ) -> None:
-        """As `run`. Only the calls that `steps` yields leave the crawl's thread."""
+        """Run the steps. Only the calls that they yield leave the crawl's thread."""
 
         def resume(result: object) -> None:
             try:

@@ -1,4 +1,4 @@
-"""The narrow interface that every store offers: a few atomic steps, and no rules."""
+"""Provide the narrow interface that every store offers: a few atomic steps, and no rules."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ Rows = list[tuple[int, bytes]]  # a journal's entries, with their numbers
 
 
 class Entry(NamedTuple):
-    """A request as a store holds it."""
+    """Holds a request as a store holds it."""
 
     lane: str
     order: bytes  # unique; lower leaves first; ends with the request's key
@@ -36,11 +36,11 @@ class Entry(NamedTuple):
 
 
 class Seen(ABC):
-    """The keys of the requests that a job has met."""
+    """Holds the keys of the requests that a job has met."""
 
     @abstractmethod
     def add(self, key: bytes, max_age: float | None = None) -> bool:
-        """Whether the key is new, or was last added more than `max_age` seconds ago."""
+        """Return whether the key is new, or was last added more than `max_age` seconds ago."""
 
     @abstractmethod
     def __contains__(self, key: bytes) -> bool: ...
@@ -50,7 +50,7 @@ class Seen(ABC):
 
     @property
     def has_grown(self) -> bool:
-        """Whether a Bloom filter has passed its capacity."""
+        """Return whether a Bloom filter has passed its capacity."""
         return False
 
     def save(self) -> None:
@@ -59,7 +59,10 @@ class Seen(ABC):
 
 
 class Frontier(ABC):
-    """Requests in ordered lanes. One that is taken is on lease until it is finished or moved."""
+    """Holds requests in ordered lanes.
+
+    One that is taken is on lease until it is finished or moved.
+    """
 
     @abstractmethod
     def push(
@@ -77,7 +80,7 @@ class Frontier(ABC):
 
     @abstractmethod
     def head(self, lane: str) -> bytes | None:
-        """The order of the entry that `take` would give."""
+        """Return the order of the entry that `take` would give."""
 
     @abstractmethod
     def take(self, lane: str) -> Entry | None: ...
@@ -102,25 +105,25 @@ class Frontier(ABC):
 
     @abstractmethod
     def sample(self, lane: str) -> Entry | None:
-        """Any one of the entries that `scan` gives, each as likely. It goes on waiting."""
+        """Return any one of the entries that `scan` gives, each as likely. It goes on waiting."""
 
     @abstractmethod
     def lanes(self, prefix: str = "") -> dict[str, int]:
-        """How many entries wait in each lane that has any."""
+        """Return how many entries wait in each lane that has any."""
 
     @abstractmethod
     def waiting(self, prefix: str = "") -> int:
-        """The sum of `lanes`, which is quick however many lanes there are."""
+        """Return the sum of `lanes`, which is quick however many lanes there are."""
 
     @abstractmethod
     def scan(self, lane: str) -> Iterator[Entry]:
-        """The entries that wait in a lane, perhaps without their payloads."""
+        """Yield the entries that wait in a lane, perhaps without their payloads."""
 
     @abstractmethod
     def leased(self) -> int: ...
 
     def is_idle(self) -> bool:
-        """No other worker has anything in hand, and the last `lanes` is still true."""
+        """Return whether no other worker has anything in hand, and the last `lanes` is true."""
         return True
 
     def move_sample(self, source: str, target: str) -> None:
@@ -140,11 +143,11 @@ class Frontier(ABC):
         then(self.lanes(prefixes[0][0]))
 
     def is_at_hand(self, lane: str) -> bool:
-        """Whether `take` can answer now. If not, the listener hears when it can."""
+        """Return whether `take` can answer now. If not, the listener hears when it can."""
         return True
 
     def listen(self, listener: Callable[[set[str], set[str]], None]) -> None:
-        """It is told the lanes that have come to hand, and those whose `head` has changed."""
+        """Tell the listener the lanes that come to hand, and those whose `head` changes."""
         return
 
     def poll(self) -> None:
@@ -153,7 +156,7 @@ class Frontier(ABC):
 
     @property
     def is_moving(self) -> bool:
-        """Whether a `move_lane`, `move_sample` or `lanes_soon` is still under way."""
+        """Return whether a `move_lane`, `move_sample` or `lanes_soon` is still under way."""
         return False
 
     def stop_leasing(self) -> None:
@@ -162,7 +165,7 @@ class Frontier(ABC):
 
 
 class Journal(ABC):
-    """What was learned about each site, as a numbered list of entries."""
+    """Holds what was learned about each site, as a numbered list of entries."""
 
     @abstractmethod
     def exchange(self, topic: str, after: int, entry: bytes | None) -> Rows:
@@ -177,11 +180,11 @@ class Journal(ABC):
     def exchange_soon(
         self, topic: str, after: int, entry: bytes | None, then: Callable[[Rows | None], object]
     ) -> None:
-        """As `exchange`, but the result goes to `then`, now or later. None: the store is down."""
+        """Exchange, and give `then` the result now or later: None if the store is down."""
         then(self.exchange(topic, after, entry))
 
     def is_worth_waiting_for(self, topic: str) -> bool:
-        """False if a store that is far away has not been heard to hold the topic."""
+        """Return False if a store that is far away has not been heard to hold the topic."""
         return True
 
     def wait(self) -> None:
@@ -189,7 +192,7 @@ class Journal(ABC):
         return
 
     def hold_finishes(self, when_synced: Callable[[Callable[[], object]], None]) -> None:
-        """A request is not to be finished before `when_synced` calls back.
+        """Finish no request before `when_synced` calls back.
 
         A local store needs no such order, as one commit covers both.
         """
@@ -197,7 +200,7 @@ class Journal(ABC):
 
 
 class Control(ABC):
-    """What workers and operators tell each other: quotas, rates, bans, lists and tallies."""
+    """Holds what workers and operators tell each other: quotas, rates, bans, lists and tallies."""
 
     @abstractmethod
     def advance(self, key: str, step: float, tolerance: float) -> tuple[bool, float]:
@@ -210,7 +213,10 @@ class Control(ABC):
     def charge(
         self, account: str, token: bytes, limit: int, ttl: float | None = None
     ) -> int | None:
-        """The new total, or None if the account is full. A token is only ever charged once."""
+        """Return the new total, or None if the account is full.
+
+        A token is only ever charged once.
+        """
 
     @abstractmethod
     def refund(self, account: str, token: bytes) -> None:
@@ -229,7 +235,7 @@ class Control(ABC):
 
     @abstractmethod
     def posts(self, table: str) -> dict[str, tuple[str, float | None]]:
-        """Each live post's value, and the seconds it has left."""
+        """Return each live post's value, and the seconds it has left."""
 
     @abstractmethod
     def tally(self, table: str, counts: Mapping[str, int], ttl: float | None) -> dict[str, int]:
@@ -237,7 +243,7 @@ class Control(ABC):
 
     @abstractmethod
     def tallied(self, table: str, names: Sequence[str]) -> dict[str, int]:
-        """The count of each name, which is 0 if it has none."""
+        """Return the count of each name, which is 0 if it has none."""
 
     @abstractmethod
     def top(self, table: str, size: int) -> dict[str, int]: ...
@@ -266,7 +272,7 @@ class Blobs(ABC):
 
 
 class Store(ABC):
-    """One job's state."""
+    """Holds one job's state."""
 
     seen: Seen
     frontier: Frontier
@@ -291,7 +297,7 @@ class Store(ABC):
         return
 
     def close(self) -> None:
-        """What was not committed is given up."""
+        """Close the store, and give up what was not committed."""
         return
 
     def shrink(self) -> None:
@@ -299,7 +305,7 @@ class Store(ABC):
         return
 
     def size(self) -> int | None:
-        """Bytes in use."""
+        """Return bytes in use."""
         return None
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""A chain of Bloom filters whose error rates add up to no more than the stated one."""
+"""Keep a chain of Bloom filters whose error rates add up to no more than the stated one."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from .base import Seen
 
 
 def layer(capacity: int, error_rate: float, number: int) -> tuple[int, float]:
-    """Each layer holds twice as much as the last, at half its share of the error."""
+    """Return each layer holds twice as much as the last, at half its share of the error."""
     return capacity << number, error_rate / (2 << number)
 
 
 class BloomSeen(Seen):
-    """It begins a larger filter whenever the last one is full. Its keys never expire."""
+    """Begins a larger filter whenever the last one is full. Its keys never expire."""
 
     def __init__(self, capacity: int, error_rate: float, saved: Iterable[bytes] = ()) -> None:
         self._first = capacity, error_rate

@@ -1,4 +1,4 @@
-"""What a job's keys mean depends on the format and on some settings. Both are stored with it."""
+"""Store with a job the format and the settings on which its keys depend."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def description_of(config: Config, fingerprinter: str | None = None) -> dict[str
 
 
 def settings_of(shape: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields of a `Config` that give the keys of a stored job."""
+    """Return the fields of a `Config` that give the keys of a stored job."""
     return {
         "mode": shape["mode"],
         "tracking_params": tuple({*shape["tracking_params"]} ^ {*TRACKING_PARAMS}),
@@ -54,7 +54,7 @@ def refuse_newer(where: str, version: int, newest: int = FORMAT) -> None:
 
 
 def checked(stored: str | bytes, wanted: Mapping[str, Any] | None, where: str) -> dict[str, Any]:
-    """The stored shape, if this release can read it and a crawl's settings agree with it.
+    """Return the stored shape, if this release can read it and a crawl's settings agree with it.
 
     For a crawl, it comes back with this release's format and that crawl's mode.
     """

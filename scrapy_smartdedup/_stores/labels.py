@@ -1,4 +1,4 @@
-"""How a queued request is named: its lane, its place in the order, and its label."""
+"""Describe how a queued request is named: its lane, its place in the order, and its label."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _LANES = 50_000  # names that are kept ready
 
 
 class Lane(NamedTuple):
-    """A part of the queue whose requests wait for the same thing."""
+    """Names a part of the queue whose requests wait for the same thing."""
 
     kind: str
     host: str  # of a parked lane, with its port
@@ -56,7 +56,7 @@ def _lane_named(name: str) -> Lane:
 
 
 class Label(NamedTuple):
-    """What is needed to judge a stored request without loading it."""
+    """Holds what is needed to judge a stored request without loading it."""
 
     url: str
     parent: str | None = None
@@ -74,7 +74,7 @@ class Label(NamedTuple):
 
 
 class Orders:
-    """By priority, then rank, then time by the clock, so that workers and runs interleave."""
+    """Orders by priority, then rank, then the clock, so that workers and runs interleave."""
 
     def __init__(self) -> None:
         self._last = 0

@@ -1,4 +1,4 @@
-"""State that ends with the process."""
+"""Keep state that ends with the process."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class MemorySeen(Seen):
-    """Exact, at about nine bytes for each key."""
+    """Holds the keys exactly, at about nine bytes each."""
 
     def __init__(self) -> None:
         self.clear()
@@ -43,7 +43,7 @@ class MemorySeen(Seen):
 
 
 class MemoryFrontier(Frontier):
-    """A dict and a heap for each lane. A payload may be any object."""
+    """Holds a dict and a heap for each lane. A payload may be any object."""
 
     def __init__(self, seen: Seen) -> None:
         self._seen = seen
@@ -127,7 +127,7 @@ class MemoryFrontier(Frontier):
 
 
 class MemoryStore(Store):
-    """The store of a crawl with neither `JOBDIR` nor Redis. It has no journal."""
+    """Serves a crawl with neither `JOBDIR` nor Redis. It has no journal."""
 
     seen: MemorySeen | BloomSeen
     frontier: MemoryFrontier

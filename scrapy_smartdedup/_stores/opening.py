@@ -22,7 +22,7 @@ def is_redis(address: str) -> bool:
 def redis_link(
     url: str, job: str | None, extra: Mapping[str, Any] | None = None
 ) -> RedisConnection:
-    """With no `job`, the only one on that server."""
+    """Connect to a job, or with no `job` to the only one on that server."""
     from .redis.client import client_for, without_secrets
     from .redis.connection import RedisConnection
     from .redis.store import connect, jobs_on

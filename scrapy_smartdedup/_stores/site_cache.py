@@ -18,18 +18,18 @@ _COMPACT_ABOVE = 200_000  # bytes of journal: less is read quickly as it is
 
 
 class Learner(Protocol):
-    """What is known about one site."""
+    """Holds what is known about one site."""
 
     @property
     def size(self) -> int: ...
 
     def drain(self) -> bytes | None:
-        """What was learned here since the last call."""
+        """Return what was learned here since the last call."""
 
     def absorb(self, entry: bytes) -> None: ...
 
     def snapshot(self) -> bytes | None:
-        """One entry that stands for all so far, if that is worth having."""
+        """Return one entry that stands for all so far, if that is worth having."""
 
 
 L = TypeVar("L", bound=Learner)
@@ -37,7 +37,7 @@ L = TypeVar("L", bound=Learner)
 
 @dataclass(slots=True)
 class _Slot(Generic[L]):
-    """A site's learner, and how far it is in step with the journal."""
+    """Holds a site's learner, and how far it is in step with the journal."""
 
     learner: L
     topic: str
@@ -48,7 +48,7 @@ class _Slot(Generic[L]):
 
 
 class SiteCache(Generic[L]):
-    """The site used longest ago goes first. With a journal it comes back when it is needed."""
+    """Unloads the site used longest ago first. With a journal, it comes back when needed."""
 
     def __init__(
         self,
@@ -199,7 +199,7 @@ class SiteCache(Generic[L]):
             self._used[site] = slot
 
     def _compact(self, journal: Journal, site: str, slot: _Slot[L]) -> bool:
-        """It waits for the store, as a snapshot must hold the journal's entries and no more."""
+        """Compact now, and wait: a snapshot must hold the journal's entries and no more."""
         self._exchanging.add(site)
         try:
             self._absorb(site, slot, journal.exchange(slot.topic, slot.position, slot.unsent))

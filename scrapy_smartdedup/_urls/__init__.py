@@ -1,1 +1,1 @@
-"""What a URL is, however it is spelled."""
+"""Read a URL, however it is spelled."""

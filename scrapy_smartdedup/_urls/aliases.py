@@ -1,4 +1,4 @@
-"""The parts of a URL that do not change which page it is."""
+"""Find the parts of a URL that do not change which page it is."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The way from a URL to its canonical form, with a cache so that each is parsed once."""
+"""Cache the canonical form of URLs, so that each is parsed once."""
 
 from __future__ import annotations
 

@@ -57,7 +57,7 @@ class UrlParser:
         self._may_be_noise: Bounded[str, bool] = Bounded(4096)
 
     def parse(self, raw: str) -> Url:
-        """Never raises, and takes linear time."""
+        """Parse a URL in linear time, and never raise."""
         match = _ALREADY_PLAIN.fullmatch(raw)
         if match is None or self._declares or "/." in raw or len(raw) > MAX_PARSED:
             return self.parse_plainly(raw)

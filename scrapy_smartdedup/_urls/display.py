@@ -1,4 +1,4 @@
-"""URLs as they may be written to a log."""
+"""Write URLs as they may be written to a log."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """One line, with nothing in it that a terminal would obey."""
+    """Return one line, with nothing in it that a terminal would obey."""
     return _UNPRINTABLE.sub(lambda match: f"%{ord(match[0]) & 0xFF:02X}", text)
 
 
@@ -34,7 +34,7 @@ def without_tokens(text: str) -> str:
 
 
 def shown(url: str) -> str:
-    """The URL without its password, cut to a length that a log can hold."""
+    """Return the URL without its password, cut to a length that a log can hold."""
     if "@" in url:
         url = _PASSWORD.sub(r"\1@", url)
     if "%40" in url:  # in a URL that is the value of a parameter

@@ -1,4 +1,4 @@
-"""One spelling for each escape. Stored keys rest on this, so percent escapes follow no library."""
+"""Spell each escape in one way. Stored keys rest on this, so it follows no library."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ _UNRESERVED = string.ascii_letters + string.digits + "-._~"
 
 
 class _Spelling:
-    """`literal` characters are never escaped; `reserved` ones mean something else when they are."""
+    """Respells escapes.
+
+    `literal` characters are never escaped; `reserved` ones mean something else when they are.
+    """
 
     def __init__(self, literal: str, reserved: str) -> None:
         self._literal = frozenset(literal)
@@ -29,7 +32,7 @@ class _Spelling:
 
 
 def to_bytes(text: str) -> bytes:
-    """UTF-8, where a byte that was read as a surrogate is that byte again."""
+    """Return UTF-8, where a byte that was read as a surrogate is that byte again."""
     try:
         return text.encode(errors="surrogateescape")
     except UnicodeEncodeError:
@@ -41,7 +44,10 @@ _spell_query = _Spelling(_UNRESERVED + "/:@!$'()*,?;", "+=")
 
 
 def ascii_host(typed: str) -> str:
-    """A host, perhaps with a scheme or a port, as Scrapy spells it. May raise `ValueError`."""
+    """Return a host, perhaps with a scheme or a port, as Scrapy spells it.
+
+    May raise `ValueError`.
+    """
     if typed.isascii():
         return typed.lower()
     scheme, mark, host = typed.lower().rpartition("://")

@@ -1,4 +1,4 @@
-"""Which site a host belongs to, and which entry of a dict by domain applies to it."""
+"""Say which site a host belongs to, and which entry of a dict by domain applies to it."""
 
 from __future__ import annotations
 
@@ -31,13 +31,13 @@ def site_namer(kind: str) -> Callable[[str], str]:
 
 
 def domains_of(host: str) -> list[str]:
-    """The host and each domain above it."""
+    """Return the host and each domain above it."""
     labels = host.split(".")
     return [".".join(labels[at:]) for at in range(len(labels))]
 
 
 def for_site(by_domain: Mapping[str, T | None], site: str) -> T | None:
-    """The entry of the nearest domain, else the one for "*"."""
+    """Return the entry of the nearest domain, else the one for "*"."""
     if len(by_domain) > ("*" in by_domain):
         for domain in domains_of(site):
             if domain in by_domain:

@@ -1,4 +1,4 @@
-"""The 64-bit key by which a request is known in every store."""
+"""Make the 64-bit key by which a request is known in every store."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def key_of(url: str, method: str = "GET", body: bytes = b"") -> bytes:
 
 
 def stock_form(url: str) -> str | None:
-    """The spelling that Scrapy's own fingerprint rests on, if the URL has one."""
+    """Return the spelling that Scrapy's own fingerprint rests on, if the URL has one."""
     try:
         return canonicalize_url(url)
     except ValueError:

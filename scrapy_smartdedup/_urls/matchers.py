@@ -32,14 +32,17 @@ _parse = lru_cache(maxsize=16)(UrlParser().parse)  # a list asks about one URL m
 
 @dataclass(frozen=True)
 class UrlMatcher:
-    """`search(url)` is true for the URLs that are meant. `pattern` is the text as it was typed."""
+    """Matches URLs.
+
+    `search(url)` is true for the URLs that are meant. `pattern` is the text as it was typed.
+    """
 
     pattern: str
     search: _Test = field(compare=False, repr=False)
 
 
 def url_matcher(typed: str | re.Pattern[str], *, is_generous: bool = False) -> UrlMatcher:
-    """Raises what `re.compile` raises, if the text is neither a regex nor a short pattern.
+    """Compile a regex or a short pattern, or raise what `re.compile` raises.
 
     Some texts are both, such as `/item/#`. They are regexes, so that no list that works begins to
     drop more. For a list that lets URLs through, `is_generous` has them match either way.
@@ -61,7 +64,7 @@ def url_matcher(typed: str | re.Pattern[str], *, is_generous: bool = False) -> U
 
 
 def typed_pattern(site: str | None, pattern: str) -> str:
-    """The spelling of a short pattern that is never taken for a regex.
+    """Return the spelling of a short pattern that is never taken for a regex.
 
     >>> typed_pattern("shop.example", "/item/#"), typed_pattern(None, "/item/#")
     ('shop.example /item/#', '*/item/#')
@@ -71,7 +74,10 @@ def typed_pattern(site: str | None, pattern: str) -> str:
 
 
 def _is_no_regex(short: str) -> bool:
-    """No regex has `**` or starts with `*`, and no URL has a space."""
+    """Return whether it must be a pattern.
+
+    No regex has `**` or starts with `*`, and no URL has a space.
+    """
     return "**" in short or bool(re.search(r"^(?:https?://)?\*|\s", short))
 
 
@@ -91,7 +97,10 @@ def _pattern_test(host: str | None, pattern: str, *, is_narrow: bool) -> _Test:
 
 
 def _regex_test(regex: re.Pattern[str]) -> _Test:
-    """Scrapy escapes what is not ASCII, so a regex that names such text gets the URL decoded."""
+    """Make a regex's test.
+
+    Scrapy escapes what is not ASCII, so a regex that names such text gets the URL decoded.
+    """
     text = regex.pattern
     if not (_NEEDS_DECODING(text) or " " in text):
         return regex.search

@@ -1,4 +1,4 @@
-"""The short URL patterns of rule files and of the summary, as regular expressions.
+"""Turn the short URL patterns of rule files and of the summary into regular expressions.
 
 `#` is a number, an id or a date; `*` is any text within a segment or a value; `**` is any path;
 `&**` allows further parameters, and `?**` any. The summary of a calendar also writes `{date}`.
@@ -28,7 +28,7 @@ _NAME_END = "(?:[=&#]|$)"
 
 
 def pattern_regex(site: str, pattern: str, *, is_narrow: bool = False) -> str:
-    """The regex for URLs of that pattern. `site` is itself a regex, for the host and port.
+    """Return the regex for URLs of that pattern. `site` is itself a regex, for the host and port.
 
     A narrow `/a/**` leaves out `/a/` itself, and a narrow `/**/a` or `/a?**` leaves out `/a`.
     """
@@ -64,7 +64,7 @@ def _query_text(text: str) -> str:
 
 
 def _either_spelling(character: str) -> str:
-    """Links spell a query's punctuation either way."""
+    """Match both spellings. Links spell a query's punctuation either way."""
     if character == "+":
         return r"(?:\+|%20)"
     if character in "/:@!$'(),?=":

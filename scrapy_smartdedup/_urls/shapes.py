@@ -36,7 +36,7 @@ def _joined(path: str, pairs: dict[str, str], *, is_open: bool) -> str:
 
 
 def widened(pattern: str, other: str) -> str:
-    """A pattern that covers both, as nearly as the syntax allows."""
+    """Return a pattern that covers both, as nearly as the syntax allows."""
     (path, _, query), (other_path, _, other_query) = pattern.partition("?"), other.partition("?")
     ours, theirs = path.split("/"), other_path.split("/")
     segments = [a if a == b else "*" for a, b in zip(ours, theirs, strict=False)]
@@ -68,12 +68,12 @@ def without_callback(shape: str) -> str:
 
 
 def is_vague(pattern: str) -> bool:
-    """Whether it has only wildcards, as when the links of a kind lead all over the site."""
+    """Return whether it has only wildcards, as when the links of a kind lead all over the site."""
     return "*" in pattern and not pattern.rpartition(" ")[2].strip("/*?")
 
 
 def telling_pattern(pattern: str | None, url: Url) -> str:
-    """The kind's pattern, or where that says nothing, `/wiki/*?rev=#` for `/wiki/Oak?rev=3`."""
+    """Return the kind's pattern, or where that says nothing, `/wiki/*?rev=#` for `/wiki/Oak?rev=3`."""
     if pattern and not is_vague(pattern):
         return pattern
     path, mark, query = pattern_of(url).partition("?")
@@ -82,7 +82,7 @@ def telling_pattern(pattern: str | None, url: Url) -> str:
 
 
 def any_page(pattern: str) -> str:
-    """A view of one page, `/wiki/Oak?rev=*`, as that view of all: `/wiki/*?rev=*`."""
+    """Return a view of one page, `/wiki/Oak?rev=*`, as that view of all: `/wiki/*?rev=*`."""
     path, mark, query = pattern.partition("?")
     folder, _, leaf = path.rpartition("/")
     is_page = bool(mark and leaf) and "/" in folder and "#" not in leaf

@@ -41,7 +41,10 @@ RULES = (("calendar", calendar_limit), ("growth", growth_limit))
 
 
 class Step(NamedTuple):
-    """Where a link stands in a chain. It travels with the request, so any worker can go on."""
+    """Holds where a link stands in a chain.
+
+    It travels with the request, so any worker can go on.
+    """
 
     rule: str
     empty: float  # steps in a row, up to the page that the link is on
@@ -78,7 +81,10 @@ class _Site:
         return said
 
     def judge(self, url: Url, page: Page, rule: str, *, is_forward: bool) -> Verdict:
-        """Nothing brings a cut step back, so any change from the last step counts as data."""
+        """Judge a step.
+
+        Nothing brings a cut step back, so any change from the last step counts as data.
+        """
         self._ledger.make_room()
         reading = self._judge.read(url, page, page.content)
         said = self._said(url, reading)
@@ -124,7 +130,10 @@ class Chains:
         return None
 
     def _origin_of_step(self, parent: Url, child: Url) -> Url:
-        """A sorted listing must not start its folder's chain afresh."""
+        """Return the page that a step counts from.
+
+        A sorted listing must not start its folder's chain afresh.
+        """
         if parent.pairs and not child.pairs:
             folder = parent.origin + parent.path
             if folder in self._steps and child.text.startswith(folder):
@@ -183,7 +192,10 @@ class EmptyChains(Rule):
 
 
 def _kind(url: Url) -> str:
-    """A month and a day may share a template, but not their count of numbers."""
+    """Return the kind of a step.
+
+    A month and a day may share a template, but not their count of numbers.
+    """
     return f"{url.origin}{undated(url.target)} {masked(url.target).count('#')}"
 
 

@@ -1,4 +1,4 @@
-"""A chain of links in which each URL is the last one with something put in."""
+"""Find a chain of links in which each URL is the last one with something put in."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _LOOP_STEPS = 3
 
 
 def insertion(before: str, after: str) -> str:
-    """What `after` has in one place that `before` lacks, if they differ in no other way."""
+    """Return what `after` has in one place that `before` lacks, if they differ in no other way."""
     if len(after) <= len(before):
         return ""
     if after.startswith(before):
@@ -25,13 +25,13 @@ def insertion(before: str, after: str) -> str:
 
 
 def is_loop(url: Url) -> bool:
-    """Whether its path already repeats folder names."""
+    """Return whether its path already repeats folder names."""
     names = [segment for segment in url.path.split("/") if segment and not segment.isdigit()]
     return len(names) - len(set(names)) >= 2
 
 
 def growth_limit(parent: Url, child: Url, limits: Mapping[str, int]) -> int | None:
-    """How many empty steps may lie behind this link, if it is a step of growth."""
+    """Return how many empty steps may lie behind this link, if it is a step of growth."""
     if not insertion(parent.text, child.text):
         return None
     return min(_LOOP_STEPS, limits["growth_steps"]) if is_loop(child) else limits["growth_steps"]

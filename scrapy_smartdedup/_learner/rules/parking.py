@@ -22,7 +22,7 @@ from .requests import RecentPages, learner_for, link_of, parks
 
 
 class Parking(Rule):
-    """In any other mode than `adaptive`, it only releases what an earlier run parked."""
+    """Parks links. In any other mode than `adaptive`, it only releases what was parked."""
 
     components = (TRAPS, FILTER)
     meanings = {

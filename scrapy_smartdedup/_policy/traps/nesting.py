@@ -1,4 +1,4 @@
-"""A URL inside itself, as when a login page links to a login page that returns to it."""
+"""Find a URL inside itself, as when a login page links to a login page that returns to it."""
 
 from __future__ import annotations
 

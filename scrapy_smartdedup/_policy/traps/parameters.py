@@ -1,4 +1,4 @@
-"""A query that a page keeps appending to itself."""
+"""Find a query that a page keeps appending to itself."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A path that goes round in circles, as relative links and symbolic links make it."""
+"""Find a path that goes round in circles, as relative links and symbolic links make it."""
 
 from __future__ import annotations
 

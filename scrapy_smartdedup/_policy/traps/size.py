@@ -1,4 +1,4 @@
-"""A URL that is longer or deeper than any real one."""
+"""Find a URL that is longer or deeper than any real one."""
 
 from __future__ import annotations
 

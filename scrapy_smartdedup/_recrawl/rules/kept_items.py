@@ -50,7 +50,10 @@ class KeptItems(Rule):
             self._offers[None] = [one for one in self._offers[None] if one.fate == Fate.WAITING]
 
     def _store_by_content(self, url: str, offers: list[Offer]) -> None:
-        """Each run makes the start requests again, and must not add their items again."""
+        """Store items by their content.
+
+        Each run makes the start requests again, and must not add their items again.
+        """
         rows = {}
         for item in _stored(offers):
             digest = digest_of({k: v for k, v in (item.fields or {}).items() if not is_now(v)})

@@ -57,7 +57,7 @@ _SECOND_FETCHES = 6  # pages of a site in a round, of those with items and of th
 
 @dataclass(eq=False)
 class _Page:
-    """A response whose callback is running."""
+    """Holds a response whose callback is running."""
 
     visit: Visit
     one: Candidate
@@ -307,7 +307,10 @@ class Rounds(Rule):
         return self._page_items(visit.target.site, origin)
 
     def _loose_items(self, item: Any, url: str) -> PageItems:
-        """An item from `start()`, an errback or an error page lasts while each round yields it."""
+        """Take an item with no page.
+
+        An item from `start()`, an errback or an error page lasts while each round yields it.
+        """
         items = self._page_items("", Origin(url, 0, 0))
         items.origin = items.origin._replace(row=row_key(url, items.digest_of(item)))
         self._loose.append(items)

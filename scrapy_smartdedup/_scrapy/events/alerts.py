@@ -1,4 +1,4 @@
-"""What a crawl tells its operator: alerts, and messages that are logged once."""
+"""Tell the operator: raise alerts, and log messages once."""
 
 from __future__ import annotations
 
@@ -39,7 +39,10 @@ class Alerts:
         *,
         always_logged: bool = False,
     ) -> None:
-        """What stops or stalls this worker is `always_logged`, whoever raised the hour's alert."""
+        """Raise an alert.
+
+        What stops or stalls this worker is `always_logged`, whoever raised the hour's alert.
+        """
         crawler, alert = self._crawler, self._gate.admit(cause, site, message)
         if alert or always_logged:
             logger.log(level, "Alert: %s", printable(message), extra={"spider": crawler.spider})

@@ -1,4 +1,4 @@
-"""The one stream of decisions, from which come stats, log, report, signals and trap alerts."""
+"""Turn each decision into stats, log lines, the report, signals and trap alerts."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ class DecisionStream(Events):
         self._stats.inc_value("smartdedup/" + name, by)
 
     def count_duplicate(self) -> None:
-        """As `announce`, where no log and no receiver wants the request."""
+        """Count a duplicate, where no log and no receiver wants the request."""
         self.count(f"{DROP}/{DUPLICATE.rule}")
         if self.digest:
             self.digest.duplicates += 1
@@ -107,7 +107,7 @@ class DecisionStream(Events):
         return not self._config.dry_run
 
     def skip_once(self, request: Request, decision: Decision) -> bool:
-        """As `skip`, for a URL that is never marked as seen, however often it is linked."""
+        """Skip a URL that is never marked as seen, and announce that once."""
         known = hash(request.url)
         if known not in self._refused and not self.skip(request, decision):
             return False
@@ -123,7 +123,7 @@ class DecisionStream(Events):
         *,
         figure: int | None = None,
     ) -> None:
-        """Each download ends in one decision: `keep`, or in a dry run what would have been."""
+        """Announce the end of a download: `keep`, or in a dry run what would have been."""
         if pattern and verdict in ("dry", "slight"):
             self.dry_pages.put(kind := any_page(pattern), self.dry_pages.get(kind, 0) + 1)
         if self._config.dry_run and (would := note_in(request.meta).would):
@@ -134,14 +134,14 @@ class DecisionStream(Events):
             self.announce(request, Decision(KEEP, verdict, pattern, figure or news))
 
     def new_by_item(self, request: Request) -> None:
-        """A page whose text brought nothing new has proved worth fetching."""
+        """Note that a page whose text brought nothing new has proved worth fetching."""
         if note_in(request.meta).would:
             self.count("dry_run/would_miss")
         for pages in filter(None, (self.new_pages, self.new_by_items)):
             pages.add(request.url, self._parent_of(request))
 
     def announce(self, request: Request, decision: Decision, news: int | None = None) -> None:
-        """`news` is what a page brought that a dry run would have skipped."""
+        """Announce a decision. `news` is what a page brought that a dry run would have skipped."""
         action, rule = decision.action, decision.rule
         self.count(f"{action}/{rule}" if news is None else f"dry_run/{action}/{rule}")
         is_mere_duplicate = news is None and decision == DUPLICATE

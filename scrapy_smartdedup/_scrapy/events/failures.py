@@ -1,4 +1,4 @@
-"""Which downloads have failed for good, and why."""
+"""Find which downloads have failed for good, and why."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _NOT_THERE = (404, 410)  # an answer, which a later try would not change
 
 
 def is_handled(crawler: Crawler, request: Request, status: int) -> bool:
-    """Whether the spider has asked to see such an answer for itself."""
+    """Return whether the spider has asked to see such an answer for itself."""
     meta, settings = request.meta, crawler.settings
     allowed = getattr(crawler.spider, "handle_httpstatus_list", None)
     allowed = meta.get("handle_httpstatus_list", allowed)

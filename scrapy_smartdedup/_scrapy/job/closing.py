@@ -1,4 +1,4 @@
-"""The end of a crawl: the last save, the summary and the report."""
+"""End a crawl: save it, log the summary and write the report."""
 
 from __future__ import annotations
 
@@ -72,7 +72,10 @@ class Closing:
         self._job = command("status", storage.store) if storage.store.is_durable else ""
 
     def begin(self) -> None:
-        """If this is the last that is recorded, the run was killed or is still going."""
+        """Record the run's start.
+
+        If this is the last that is recorded, the run was killed or is still going.
+        """
         self._record(Outcome(job=self._job))
 
     def _feeds_stored(self) -> None:
@@ -145,7 +148,7 @@ class Closing:
         return outcome
 
     def _stored_failures(self) -> list[Group]:
-        """Those of all the job's runs and workers."""
+        """Return the failures of all the job's runs and workers."""
         sizes, lanes = Counter[str](), {}
         for name, size in self._queue.lanes(FAILED).items():
             sizes[cause := Lane.parse(name).slot] += size

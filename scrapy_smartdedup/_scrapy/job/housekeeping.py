@@ -1,4 +1,4 @@
-"""What a worker does once a second: save, report to the others and hear from operators."""
+"""Save, report to the other workers and hear from operators, once a second."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _ARCHIVE_EVERY = 60  # ticks
 
 
 class Housekeeping:
-    """Its calls to a store that is far away run in the background."""
+    """Runs the steps, with calls to a distant store in the background."""
 
     def __init__(
         self,

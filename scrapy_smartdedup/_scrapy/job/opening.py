@@ -1,4 +1,4 @@
-"""What a crawler's settings ask for: our configuration, the components, and the store."""
+"""Read a crawler's settings, find our components, and open the store."""
 
 from __future__ import annotations
 
@@ -42,13 +42,18 @@ def concurrency(settings: BaseSettings) -> int:
 
 
 def is_set_to(settings: BaseSettings, name: str, package: str) -> bool:
-    """Whether the class that a setting names is from that package, or derives from one that is."""
+    """Return whether the class that a setting names is from that package, or derives from one that
+    is.
+    """
     bases = getattr(load_object(settings[name]), "__mro__", ())
     return any(base.__module__.partition(".")[0] == package for base in bases)
 
 
 def is_same_component(listed: Any, ours: str) -> bool:
-    """A project may have placed a middleware itself, by path or class, or a subclass of it."""
+    """Return whether it is ours.
+
+    A project may have placed a middleware itself, by path or class, or a subclass of it.
+    """
     try:
         return issubclass(load_object(listed), load_object(ours))
     except (ImportError, NameError, TypeError, ValueError):
@@ -69,7 +74,9 @@ def installed_by(settings: BaseSettings) -> Installed:
 
 
 def has_only_known_parts(settings: BaseSettings) -> bool:
-    """Whether nothing but Scrapy's own code and ours stands between a callback and the queue."""
+    """Return whether nothing but Scrapy's own code and ours stands between a callback and the
+    queue.
+    """
     hooks = ("process_spider_output", "process_spider_output_async")
     listed = [
         one
@@ -82,7 +89,10 @@ def has_only_known_parts(settings: BaseSettings) -> bool:
 
 
 def _is_one_off(crawler: Crawler) -> bool:
-    """`scrapy check`, `fetch`, `parse` and `view` each put in a `start` of their own."""
+    """Return whether the command is a one-off.
+
+    `scrapy check`, `fetch`, `parse` and `view` each put in a `start` of their own.
+    """
     start = getattr(crawler.spidercls, "start", None)
     return str(getattr(start, "__module__", "")).startswith("scrapy.commands.")
 
@@ -152,7 +162,10 @@ def open_store(crawler: Crawler, config: Config) -> Store:
 
 
 def _redis_store(crawler: Crawler, config: Config, shape: dict[str, Any]) -> RedisStore:
-    """The first run has the spider's name for its job. One with other arguments adds their hash."""
+    """Open the job in Redis.
+
+    The first run has the spider's name for its job. One with other arguments adds their hash.
+    """
     from ..._stores.redis.store import RedisStore, claim
 
     settings, name = crawler.settings, config.redis_prefix or spider_name(crawler)
@@ -186,7 +199,10 @@ def _link(settings: BaseSettings, config: Config, job: str) -> RedisConnection:
 
 
 def _refuse_stock_job(folder: Path, settings: BaseSettings) -> None:
-    """Its seen set holds only hashes, and its queue cannot be trusted after a crash."""
+    """Refuse a job of stock Scrapy's.
+
+    Its seen set holds only hashes, and its queue cannot be trusted after a crash.
+    """
     seen = folder / "requests.seen"
     has_queue = any(
         file.name != "active.json" for file in folder.glob("requests.queue/**/*") if file.is_file()

@@ -1,4 +1,4 @@
-"""Scrapy's requests in a store's frontier. One that cannot be serialised waits in memory."""
+"""Keep Scrapy's requests in a store's frontier. One that cannot be serialised waits in memory."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ class RequestQueue:
         *,
         lane: Lane | None = None,
     ) -> Entry | None:
-        """With a key, only if that key is new. Without one, nothing is marked as seen."""
+        """Queue a request: with a key, only if that is new. Without one, nothing is marked."""
         entry = self._entry(request, one, key or one.key, lane)
         home = self._home(entry)
         marks = key is not None and home is self._stored
@@ -91,7 +91,7 @@ class RequestQueue:
         *,
         lane: Lane | None = None,
     ) -> None:
-        """As `push`, without a wait for the store: `then` gets the result, now or later."""
+        """Push without a wait for the store. `then` gets the result, now or later."""
         entry = self._entry(request, one, key, lane)
         if self._home(entry) is self._stored:
             self._stored.offer(entry, lambda is_new: then(entry if is_new else None), one.max_age)
@@ -125,7 +125,10 @@ class RequestQueue:
         self.rotation.add(lane, self.priority_of(lane))
 
     def mark(self, key: bytes, max_age: float | None) -> bool:
-        """While the store is down every key is new: fetching twice is the lesser harm."""
+        """Mark a key as seen.
+
+        While the store is down every key is new: fetching twice is the lesser harm.
+        """
         with self._storage:
             return self._storage.store.seen.add(key, max_age)
         return True
@@ -209,7 +212,7 @@ class RequestQueue:
             pass
 
     def release_some(self) -> bool:
-        """Whether more are left."""
+        """Return whether more are left."""
         if not self._releases:
             return False
         deadline = time.monotonic() + _RELEASE_SECONDS
@@ -224,7 +227,10 @@ class RequestQueue:
         return bool(self._releases)
 
     def _sampled_from(self, lane: str) -> Frontier:
-        """Requests that cannot be serialised seldom share a kind of link with others."""
+        """Choose the frontier to sample.
+
+        Requests that cannot be serialised seldom share a kind of link with others.
+        """
         return self._local if self._local.head(lane) else self._stored
 
     @property

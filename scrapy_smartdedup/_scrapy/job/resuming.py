@@ -18,7 +18,7 @@ def _waiting(store: Store) -> int:
 
 
 def _may_release(config: Config, store: Store) -> bool:
-    """Whether this run may fetch what a finished one left parked, as its summary advised."""
+    """Return whether this run may fetch what a finished one left parked, as its summary advised."""
     judged_by = store.control.posts("job").get("allowance", [None])[0]
     is_judged_anew = config.mode != "adaptive" or judged_by != repr(config.allowance)
     lets_through = is_judged_anew or config.allow or store.control.posts("allow")
@@ -31,7 +31,7 @@ def is_fresh(store: Store) -> bool:
 
 
 def is_resumed(config: Config, store: Store) -> bool:
-    """Whether this run goes on with an earlier one, so that its feeds must be added to."""
+    """Return whether this run goes on with an earlier one, so that its feeds must be added to."""
     if config.recrawl:
         return bool(len(store.seen))
     return store.is_durable and not is_fresh(store)

@@ -46,7 +46,7 @@ def _type(connection: RedisConnection, key: str) -> bytes:
 
 
 class LegacySeen:
-    """scrapy-redis's set of fingerprints. It is read and never changed."""
+    """Reads scrapy-redis's set of fingerprints, and never changes it."""
 
     def __init__(self, connection: RedisConnection, key: str) -> None:
         from scrapy_redis.dupefilter import RFPDupeFilter
@@ -79,7 +79,10 @@ class LegacySeen:
 def import_queue(
     crawler: Crawler, store: Store, queue: RequestQueue, reader: RequestReader
 ) -> None:
-    """Its requests are seen already, so nothing else would ever fetch them."""
+    """Take over scrapy-redis's queue.
+
+    Its requests are seen already, so nothing else would ever fetch them.
+    """
     key = _key(crawler, "SCHEDULER_QUEUE_KEY", "%(spider)s:requests")
     connection = _connection_of(store)
     if not connection or (kind := _type(connection, key)) not in (b"zset", b"list"):
@@ -106,7 +109,10 @@ def import_queue(
 
 
 def read_seeds(spider: Spider | None) -> None:
-    """A `RedisSpider` reads its start URLs only when the crawl is idle, or when it is asked."""
+    """Ask for start URLs.
+
+    A `RedisSpider` reads its start URLs only when the crawl is idle, or when it is asked.
+    """
     if schedule := getattr(spider, "schedule_next_requests", None):
         from ..._stores.redis.connection import REDIS_ERRORS
 
@@ -115,8 +121,10 @@ def read_seeds(spider: Spider | None) -> None:
 
 
 def clear_job(storage: Storage, worker: str) -> None:
-    """Without `SCHEDULER_PERSIST`, its queue is wiped, and a seen set left behind would hide the
-    pages that were in it. But no worker wipes under another.
+    """Empty the job with scrapy-redis's queue.
+
+    Without `SCHEDULER_PERSIST`, its queue is wiped, and a seen set left behind would hide the pages
+    that were in it. But no worker wipes under another.
     """
     with storage:
         if storage.store.control.posts("workers").keys() - {worker}:

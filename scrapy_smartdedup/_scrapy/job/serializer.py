@@ -1,4 +1,4 @@
-"""Requests as the bytes that a store holds."""
+"""Write requests as the bytes that a store holds."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 
 class RequestSerializer:
-    """Each method may raise anything, as the serializer that a project names may.
+    """Turns requests into bytes and back. Each method may raise anything, as the serializer that a
+    project names may.
 
     A job folder is its owner's alone, so its requests are pickled, as Scrapy's are.
     """

@@ -14,7 +14,7 @@ from ..events.alerts import Alerts, logger
 
 
 class Storage:
-    """`with storage:` reports a `StoreError`. Raised into Scrapy, it would lose the request."""
+    """Reports a `StoreError` in a `with` block. Raised into Scrapy, it would lose the request."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class Storage:
         return isinstance(error, StoreError)
 
     def save(self) -> None:
-        """Requests first: a pattern must not be known as kept before its request is safe."""
+        """Save the requests first: a pattern must not be known as kept before its request is safe."""
         is_later = self.store.background.is_running  # the store then keeps that order itself
         if self.store.is_shared and not is_later:
             self.store.commit()
@@ -51,7 +51,7 @@ class Storage:
             self.store.commit()
 
     def stop_background(self) -> None:
-        """From now on, each call waits for the store."""
+        """Make each call wait for the store from now on."""
         if self.store.background.is_running:
             with self:
                 self.store.frontier.stop_leasing()

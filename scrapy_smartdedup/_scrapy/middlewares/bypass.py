@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Skipped(IgnoreRequest):
-    """Ours, and announced already."""
+    """Ignores a request whose skip is announced already."""
 
 
 class Bypass:
@@ -39,7 +39,7 @@ class Bypass:
         self._charged: dict[Request, Candidate] = {}
 
     async def clear(self, request: Request) -> None:
-        """Raises `Skipped` if the request may not go."""
+        """Raise `Skipped` if the request may not go."""
         one = self._reader.read(request)
         if request.meta.get("dont_obey_robotstxt") and not one.is_page:
             return  # robots.txt itself
@@ -80,7 +80,7 @@ class Bypass:
             await internals.sleep(hold.wait)
 
     def refund(self, request: Request) -> None:
-        """A middleware has refused the request, whoever handed it out."""
+        """Give back the charge for a request that a middleware has refused."""
         self._charged.pop(request, None)
         if self._quotas:
             with self._storage:

@@ -24,7 +24,7 @@ _SEE_EACH_LINK = ("DUPEFILTER_DEBUG", "DEPTH_LIMIT", "DEPTH_STATS_VERBOSE")
 
 
 class DuplicateMiddleware:
-    """A spider middleware, and a mere short cut: it stands aside if anything could notice.
+    """Drops repeats in a spider's output, and stands aside if anything could notice.
 
     Most links are repeats, and each would pass every middleware and two signals to be dropped.
     """

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class LinkMiddleware:
-    """A spider middleware. It also keeps our experiments from the other spider middlewares."""
+    """Notes the page of a spider's output, and keeps experiments from other middlewares."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._responses = crawl_of(crawler).responses
@@ -68,13 +68,16 @@ def _is_experiment(response: Response) -> bool:
 
 
 def _is_wanted(output: Any, response: Response) -> bool:
-    """A page's second fetch in a round is only for comparing its items."""
+    """Return whether to pass the output on.
+
+    A page's second fetch in a round is only for comparing its items.
+    """
     is_link = isinstance(output, Request) and response.request
     return not (is_link and note_in(response.meta).role == SECOND_FETCH)
 
 
 def _is_retry_of(output: Request, response: Response) -> bool:
-    """As `get_retry_request` makes one in a callback."""
+    """Return whether it is a retry, as `get_retry_request` makes one in a callback."""
     tried = response.request
     if tried is None or output.url != tried.url:
         return False

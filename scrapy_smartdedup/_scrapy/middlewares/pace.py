@@ -24,7 +24,7 @@ _LOOK_AGAIN = 1  # seconds at most between looks at a wait, which an operator ma
 
 
 class PaceMiddleware:
-    """A downloader middleware. It must see a response before `RetryMiddleware` does."""
+    """Paces downloads. It must see a response before `RetryMiddleware` does."""
 
     def __init__(self, crawler: Crawler) -> None:
         crawl = crawl_of(crawler)
@@ -79,7 +79,7 @@ class PaceMiddleware:
         return self._leave_for_later(request) if self._is_leaving else None
 
     def _leave_for_later(self, request: Request) -> Request:
-        """The crawl was told to stop, and must not wait out a long pause."""
+        """Put a request back, as a crawl that was told to stop must not wait out a long pause."""
         if self._dispatcher:
             if not request.meta.get("dont_obey_robotstxt"):
                 self._dispatcher.keeps_requests = True  # among them is the page that wanted this

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class QuotaMiddleware(BaseSpiderMiddleware):
-    """A spider middleware. Quotas are charged later, as a request leaves the queue."""
+    """Drops a spider's links over a quota. They are charged later, as they leave the queue."""
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)

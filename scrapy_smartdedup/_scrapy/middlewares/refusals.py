@@ -1,4 +1,4 @@
-"""A site that answers 429, or 503 with `Retry-After`, is paused, and the request waits for it."""
+"""Pause a site that answers 429, or 503 with `Retry-After`, and have the request wait."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _SAFE_TO_REPEAT = ("GET", "HEAD")  # any other request is sent again only if Scr
 
 
 def send_again(request: Request) -> Request:
-    """The same request, which uses no retry and no more of a quota."""
+    """Return the same request, which uses no retry and no more of a quota."""
     again = request.replace(dont_filter=True)
     again.meta["dont_cache"] = True  # or the cache would give the refusal again
     amend(again.meta, is_retry=True)

@@ -1,4 +1,4 @@
-"""The deny list and the trap rules, and a last look at requests that bypassed our scheduler."""
+"""Take a last look at requests that bypassed our scheduler, and read our own answers."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class TrapMiddleware:
-    """A downloader middleware. Its rules are asked as a request is queued."""
+    """Turns on the deny list and the trap rules, which are asked as a request is queued."""
 
     def __init__(self, crawler: Crawler) -> None:
         crawl = crawl_of(crawler)

@@ -191,7 +191,7 @@ def call_later(seconds: float, function: Callable[..., object], *args: Any) -> T
 
 
 def thread_caller() -> Callable[[Callable[[], None]], object]:
-    """With this, other threads have a function called on the present one."""
+    """Return what lets other threads have a function called on the present one."""
     if "twisted.internet.reactor" in sys.modules:
         reactor: Any = import_module("twisted.internet.reactor")
         return lambda function: reactor.callFromThread(function)
@@ -218,7 +218,7 @@ def close_spider(crawler: Crawler, reason: str) -> None:
 
 
 def next_batch(exporter: FeedExporter, slot: FeedSlot) -> FeedSlot:
-    """The slot that Scrapy would write to once this one is full."""
+    """Return the slot that Scrapy would write to once this one is full."""
     options, template = exporter.feeds[slot.uri_template], slot.uri_template
     params = exporter._get_uri_params(slot.spider, options["uri_params"], slot)
     fill = getattr(feedexport, "apply_uri_params", str.__mod__)  # Scrapy 2.13 uses % alone
@@ -228,5 +228,5 @@ def next_batch(exporter: FeedExporter, slot: FeedSlot) -> FeedSlot:
 
 
 def feed_slots(exporter: FeedExporter) -> list[FeedSlot]:
-    """The list itself, whose items may be replaced."""
+    """Return the list itself, whose items may be replaced."""
     return exporter.slots

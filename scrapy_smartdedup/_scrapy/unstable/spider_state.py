@@ -37,7 +37,7 @@ class SpiderState:
             crawler.signals.connect(self._spider_opened, signals.spider_opened)
 
     def flush(self) -> None:
-        """When this returns the state outlasts the process, unless a warning has said otherwise."""
+        """Save the state, so that it outlasts the process, unless a warning has said otherwise."""
         if not self._path or time.monotonic() < self._next_save:
             return
         began = time.thread_time()

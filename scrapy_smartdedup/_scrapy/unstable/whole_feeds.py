@@ -56,7 +56,7 @@ def _replace_at_once(slot: FeedSlot, path: Path, *, keeps_old: bool) -> None:
 
 
 class WholeFeeds:
-    """A feed that overwrites a fixed name is written as the crawl closes, from the table.
+    """Writes a feed that overwrites a fixed name from the table, as the crawl closes.
 
     Any other that a kill would break is written as ever, and gets a killed run's items too.
     """
@@ -137,7 +137,10 @@ class WholeFeeds:
         return {name: json.loads(value) for name, (value, _) in runs if name != self._worker}
 
     def _killed_runs(self) -> list[tuple[str, dict[str, Any]]]:
-        """A worker is listed for some seconds after it is killed."""
+        """Return the runs that were killed.
+
+        A worker is listed for some seconds after it is killed.
+        """
         listed = self._control.posts("workers") if self._storage.store.is_shared else {}
         alive = listed.keys() - self._cut_runs
         return [(name, run) for name, run in self._open_runs().items() if name not in alive]

@@ -1,1 +1,1 @@
-"""A job in Redis, for any number of workers."""
+"""Keep a job in Redis, for any number of workers."""

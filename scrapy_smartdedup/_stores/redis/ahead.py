@@ -1,4 +1,4 @@
-"""Entries that a worker has leased before its crawl asks for them."""
+"""Keep entries that a worker has leased before its crawl asks for them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..base import Entry
 
 
 class LeasedAhead:
-    """A lane gets as many ahead as it has lately given out, so an idle one holds none for long."""
+    """Gives a lane as many ahead as it has lately given out, so an idle one holds none."""
 
     def __init__(self, most: int) -> None:
         self.most = most  # of one lane
@@ -40,7 +40,7 @@ class LeasedAhead:
         return entries.pop(0)
 
     def take_unused(self, seconds: float) -> list[Entry]:
-        """All entries of the lanes that have lain unused for so long."""
+        """Return all entries of the lanes that have lain unused for so long."""
         since = time.monotonic() - seconds
         lanes = [lane for lane, moment in self._used_at.items() if moment <= since]
         for lane in lanes:
@@ -55,7 +55,7 @@ class LeasedAhead:
         return 2 * len(self._entries.get(lane, ())) < self._target(lane)
 
     def wants(self, asked: set[str], seconds: float) -> dict[str, int]:
-        """How many to lease of each lane, by the takes of so many seconds.
+        """Return how many to lease of each lane, by the takes of so many seconds.
 
         A lane that was `asked` for has run dry. It gets more than it gave, so its share can grow.
         """

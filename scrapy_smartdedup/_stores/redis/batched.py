@@ -1,4 +1,4 @@
-"""The queue in Redis for a crawl that must not wait for it.
+"""Keep the queue in Redis for a crawl that must not wait for it.
 
 Writes gather here, and go out in rounds, one at a time, each a single call to a shard. The same
 call leases entries ahead. So the distance to Redis makes a crawl later, and not slower.
@@ -31,7 +31,7 @@ _IDLE_SECONDS = 1.0  # for which a lane's entries may lie unused, as during a ba
 
 
 class _Reply(NamedTuple):
-    """What one shard answered in a round."""
+    """Holds what one shard answered in a round."""
 
     taken: list[Entry]
     heads: dict[str, bytes | None]
@@ -39,7 +39,7 @@ class _Reply(NamedTuple):
 
 
 class BatchedFrontier(RedisFrontier):
-    """While `background` runs, only the calls that need an answer wait for Redis.
+    """Waits for Redis only in the calls that need an answer, while `background` runs.
 
     All its state belongs to the crawl's thread. A shard belongs to another during its call.
     """
@@ -121,7 +121,10 @@ class BatchedFrontier(RedisFrontier):
         self._send_soon()
 
     def finish(self, entry: Entry) -> None:
-        """A request must outlast the pushes of all its links, whichever shards they go to."""
+        """Finish a request later.
+
+        A request must outlast the pushes of all its links, whichever shards they go to.
+        """
         self.before_finish(partial(self.when_stored, partial(self._finish_now, entry)))
 
     def move_lane(self, source: str, target: str, limit: int | None = None) -> bool:
@@ -217,7 +220,7 @@ class BatchedFrontier(RedisFrontier):
         return self._is_idle
 
     def _send_soon(self) -> None:
-        """Later, so that all the links of a page go together. After a failure, `poll` tries."""
+        """Send later, so that a page's links go together. After a failure, `poll` tries."""
         if not (self._is_due or self._calling or self._has_failed):
             self._is_due = True
             self._background.soon(self._send)
@@ -279,7 +282,7 @@ class BatchedFrontier(RedisFrontier):
             self._confirmed.popleft()()
 
     def _read(self, replies: dict[Shard, _Reply]) -> set[str]:
-        """Returns the lanes whose first entry has changed."""
+        """Read the replies, and return the lanes whose first entry has changed."""
         news: dict[tuple[str, Shard], bytes | None] = {}
         changed: set[str] = set()
         steady = 0
@@ -335,7 +338,7 @@ class BatchedFrontier(RedisFrontier):
 
 
 def _lanes(shard: Shard, prefixes: list[str]) -> list[tuple[Entry, int]]:
-    """One pass over all of them, unless that takes more calls than one for each prefix."""
+    """List lanes in one pass, unless that takes more calls than one for each prefix."""
     most = ENTRIES_AT_ONCE * len(prefixes)
     if len(listed := list(islice(shard.lanes(prefixes[0][0]), most))) < most:
         return listed

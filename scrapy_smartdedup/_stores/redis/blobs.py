@@ -1,4 +1,4 @@
-"""The stored items in Redis."""
+"""Keep the stored items in Redis."""
 
 from __future__ import annotations
 

@@ -24,7 +24,10 @@ def without_secrets(url: str) -> str:
 
 
 def options() -> dict[str, Any]:
-    """We wait for Redis between the crawl's own steps, so the client must not."""
+    """Return the client's options.
+
+    We wait for Redis between the crawl's own steps, so the client must not.
+    """
     return {
         "socket_timeout": TIMEOUT,
         "socket_connect_timeout": TIMEOUT,
@@ -35,7 +38,10 @@ def options() -> dict[str, Any]:
 
 
 def client_for(url: str, extra: Mapping[str, Any] | None = None) -> Any:
-    """`extra` is passed on to the client, as scrapy-redis does with `REDIS_PARAMS`."""
+    """Build a client.
+
+    `extra` is passed on to the client, as scrapy-redis does with `REDIS_PARAMS`.
+    """
     # An option in the URL would beat ours, and we read bytes.
     url = re.sub(r"(?<=[?&])(?:decode_responses|protocol)=[^&]*&?", "", url)
     scheme, _, rest = url.partition("://")

@@ -1,4 +1,4 @@
-"""The way to one job in Redis: its key names, its scripts, and whether it answers just now."""
+"""Reach one job in Redis: name its keys, run its scripts, and know whether it answers."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _PASSING = re.compile(
 
 
 class ShardKeys(NamedTuple):
-    """The keys of one shard. They share a hash tag, so a Cluster keeps them on one node."""
+    """Holds the keys of one shard. They share a hash tag, so a Cluster keeps them on one node."""
 
     meta: str
     seen: str
@@ -51,12 +51,15 @@ def milliseconds(seconds: float | None) -> int | str:
 
 
 def quoted(text: str) -> str:
-    """Text from a site can then neither name another key nor pick a Cluster's slot."""
+    """Escape a name.
+
+    Text from a site can then neither name another key nor pick a Cluster's slot.
+    """
     return quote(text, safe="", errors="replace")
 
 
 class RedisConnection:
-    """Any thread may call it. Redis's errors come out as `StoreError`."""
+    """Calls Redis, from any thread. Its errors come out as `StoreError`."""
 
     def __init__(self, client: Any, job: str, name: str) -> None:
         self.client = client
@@ -81,7 +84,7 @@ class RedisConnection:
         return f"{self.prefix}{kind}:{quoted(name)}"
 
     def keys(self, pattern: str) -> set[str]:
-        """Slow: it looks at every key on the server."""
+        """Return the matching keys. That is slow, as it looks at every key on the server."""
         found = self.call(lambda: set(self.client.scan_iter(pattern, count=AT_ONCE)))
         return {key.decode() for key in found}
 
@@ -101,14 +104,14 @@ class RedisConnection:
         return self.call(self.evaluate, parts, keys, *args)
 
     def script_once(self, parts: tuple[str, ...], keys: Sequence[str], *args: Any) -> Any:
-        """For a script that must not work twice if the client sends it twice: see once.lua."""
+        """Run a script that must not work twice if the client sends it twice: see once.lua."""
         tag = keys[0].partition("{")[2].partition("}")[0] or keys[0]
         receipt = f"{self.prefix}receipt:{{{tag}}}:{self.id}{threading.get_native_id()}"
         call = next(self._calls)
         return self.call(self.evaluate, ("once", *parts), (*keys, receipt), *args, call)
 
     def call(self, command: Callable[..., Any], *args: Any, **options: Any) -> Any:
-        """During an outage this fails at once, and tries Redis again only now and then."""
+        """Call Redis. During an outage this fails at once, and tries again only now and then."""
         began = time.monotonic()
         if (outage := self._outage) and began < self._retry_at:
             raise StoreDown(outage)

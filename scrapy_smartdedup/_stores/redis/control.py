@@ -1,4 +1,4 @@
-"""Quotas, rates, bans, lists and tallies in Redis."""
+"""Keep quotas, rates, bans, lists and tallies in Redis."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .connection import AT_ONCE, RedisConnection, milliseconds, quoted
 
 
 class RedisControl(Control):
-    """Its keys lie outside the shards. Large tables are read and written in parts."""
+    """Keeps its keys outside the shards, and reads and writes large tables in parts."""
 
     def __init__(self, redis: RedisConnection) -> None:
         self._redis = redis

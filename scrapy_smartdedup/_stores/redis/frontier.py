@@ -1,4 +1,4 @@
-"""The queue in Redis: sharded by key, with leases that a live worker keeps renewing."""
+"""Keep the queue in Redis: sharded by key, with leases that a live worker keeps renewing."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def push_of(entry: Entry, if_new: bool, max_age: float | None, marks: bool) -> W
 
 
 def sizes_of(listed: list[tuple[Entry, int]]) -> dict[str, int]:
-    """Each lane's size over all shards."""
+    """Return each lane's size over all shards."""
     sizes: Counter[str] = Counter()
     for first, size in listed:
         sizes[first.lane] += size
@@ -36,7 +36,7 @@ def sizes_of(listed: list[tuple[Entry, int]]) -> dict[str, int]:
 
 
 class RedisFrontier(Frontier):
-    """Each call waits for Redis. While that is down, writes wait here and reads raise."""
+    """Waits for Redis at each call. While that is down, writes wait here and reads raise."""
 
     def __init__(self, redis: RedisConnection, seen: str, lease: float) -> None:
         self._redis = redis
@@ -81,7 +81,7 @@ class RedisFrontier(Frontier):
         heads[shard] = min(heads.get(shard, entry.order), entry.order)
 
     def _set_head(self, lane: str, shard: Shard, head: bytes | None) -> bool:
-        """Whether that is news."""
+        """Return whether that is news."""
         heads = self._heads.setdefault(lane, {})
         known = heads.pop(shard, None)
         if head:
@@ -107,7 +107,7 @@ class RedisFrontier(Frontier):
         return None
 
     def finish(self, entry: Entry) -> None:
-        """Raises during an outage: a request must outlast the pushes of all its links."""
+        """Finish a request, or raise in an outage: it must outlast the pushes of all its links."""
         self.flush()
         self._finish_now(entry)
 
@@ -140,7 +140,7 @@ class RedisFrontier(Frontier):
         return random.choices(entries, sizes)[0] if any(sizes) else None
 
     def _survey(self, prefix: str = "", lanes: int = 0) -> list[Survey]:
-        """Every shard, once it has all our writes."""
+        """Survey every shard, once it has all our writes."""
         while True:
             self.flush()
             surveys = [shard.survey(prefix, "", lanes) for shard in self._shards]
@@ -186,7 +186,7 @@ class RedisFrontier(Frontier):
         return is_unchanged and not any(survey.leased for survey in surveys)
 
     def _start_renewing(self) -> None:
-        """In a thread, so that a callback that blocks does not cost the worker its leases."""
+        """Renew leases in a thread, so that a callback that blocks does not cost them."""
         if self._renewer is None:
             self._renewer = threading.Thread(None, self._renew, "smartdedup-leases", daemon=True)
             self._renewer.start()

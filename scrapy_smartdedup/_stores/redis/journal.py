@@ -1,4 +1,4 @@
-"""The journal in Redis."""
+"""Keep the journal in Redis."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .connection import AT_ONCE, RedisConnection
 
 
 class RedisJournal(Journal):
-    """A sorted set for each topic, and a set of the topics. All lie outside the shards."""
+    """Keeps a sorted set for each topic, and a set of the topics, outside the shards."""
 
     def __init__(self, redis: RedisConnection, *, has_index: bool = True) -> None:
         """Format 1 has no set of the topics."""
@@ -51,7 +51,7 @@ class RedisJournal(Journal):
 
 
 class BatchedJournal(RedisJournal):
-    """An entry follows the queue's writes: a pattern is never known before its request is safe."""
+    """Sends an entry after the queue's writes, so no pattern is known before its request."""
 
     def __init__(
         self, redis: RedisConnection, frontier: BatchedFrontier, background: Background

@@ -1,4 +1,4 @@
-"""Seen keys in Redis, exact or in Bloom filters."""
+"""Keep seen keys in Redis, exact or in Bloom filters."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from .connection import RedisConnection
 
 
 class RedisSeen(Seen):
-    """`kind` names the script that holds the keys: "exact" or "bloom"."""
+    """Holds the keys by the script that `kind` names: "exact" or "bloom"."""
 
     def __init__(self, redis: RedisConnection, kind: str) -> None:
         self._redis = redis

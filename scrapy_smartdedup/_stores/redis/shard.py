@@ -1,4 +1,4 @@
-"""One worker's dealings with one shard of the queue."""
+"""Write to one shard of the queue, and read from it, for one worker."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def _entry(member: bytes, item: bytes = b"") -> Entry:
 
 
 class Write(NamedTuple):
-    """A change to the queue, as exchange.lua reads it."""
+    """Holds a change to the queue, as exchange.lua reads it."""
 
     verb: str  # ask, put, push, push_new, finish, move, move_one, move_lane or drop_lane
     subject: bytes  # a member, a lane or a key
@@ -34,7 +34,7 @@ class Write(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """A shard at one moment."""
+    """Holds a shard at one moment."""
 
     changes: int  # rises with every change to its queue
     leased: int
@@ -44,7 +44,7 @@ class Survey(NamedTuple):
 
 
 class Shard:
-    """Writes are numbered and kept, so that they can be sent again if a failover loses them.
+    """Numbers and keeps its writes, so that they can be sent again after a failover.
 
     One thread at a time may call `add`, `send` and `expect`. Any may call the rest.
     """
@@ -75,7 +75,7 @@ class Shard:
         return self._written < self._added
 
     def add(self, write: Write) -> int:
-        """The write's number. It waits for `send`."""
+        """Return the write's number. It waits for `send`."""
         self._writes.append(write)
         self._added += 1
         return self._added
@@ -86,7 +86,7 @@ class Shard:
         return is_refused
 
     def expect(self, survey: Survey) -> None:
-        """If Redis has lost writes, the next `send` repeats them."""
+        """Have the next `send` repeat the writes that Redis has lost."""
         self._written = min(self._written, survey.written)
 
     def send(self, wants: Mapping[str, int]) -> tuple[list[Entry], dict[str, bytes | None]]:
@@ -129,7 +129,7 @@ class Shard:
         return taken, [_entry(member).order or None for member in firsts]
 
     def survey(self, prefix: str = "", after: str = "", lanes: int = 0) -> Survey:
-        """Lists up to so many of the lanes with that prefix, from behind the lane `after`."""
+        """List up to so many of the lanes with that prefix, from behind the lane `after`."""
         changes, leased, written, waiting, listed = self._run(
             "survey", self._worker, prefix, after, lanes
         )
@@ -143,7 +143,7 @@ class Shard:
             after = some[-1][0].lane
 
     def sample(self, lane: str) -> tuple[int, Entry | None]:
-        """The size of this shard's part of the lane, and a random entry of it."""
+        """Return the size of this shard's part of the lane, and a random entry of it."""
         size, *found = self._run("sample", lane, random.random())
         return size, _entry(*found) if found else None
 

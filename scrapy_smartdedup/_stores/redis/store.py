@@ -1,4 +1,4 @@
-"""A job in Redis, for any number of workers."""
+"""Keep a job in Redis, for any number of workers."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def _unlink(redis: RedisConnection, keys: list[str]) -> None:
 
 
 def wipe_job(redis: RedisConnection) -> None:
-    """Works on a damaged job too. The description goes last, so a wipe cut short is noticed."""
+    """Delete a job, even a damaged one. Its description goes last, so a cut wipe is noticed."""
     if not (keys := redis.keys(redis.prefix + "*")):
         raise _no_such_job(redis)
     description = redis.prefix + "job"
@@ -81,7 +81,7 @@ def _fewest_shards(shape: Mapping[str, Any]) -> int:
 
 
 class RedisStore(Store):
-    """Opening a job that needs no change writes nothing, so that works on a full Redis too."""
+    """Opens a job without a write if it needs no change, which works on a full Redis too."""
 
     frontier: RedisFrontier
     is_durable = True
@@ -196,7 +196,7 @@ class RedisStore(Store):
             self.redis.client.close()
 
     def size(self) -> int | None:
-        """An estimate. Of the keys that come one to a site, only a sample is weighed."""
+        """Return an estimate. Of the keys that come one to a site, only a sample is weighed."""
         redis = self.redis
         keys = redis.keys(redis.prefix + "*")
         large = {key for key in keys if key.startswith(redis.prefix + "{")}

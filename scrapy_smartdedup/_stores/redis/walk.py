@@ -1,4 +1,4 @@
-"""How a worker finds the lanes that others have queued requests in."""
+"""Find the lanes in which other workers have queued requests."""
 
 from __future__ import annotations
 
@@ -20,11 +20,13 @@ class Walk:
         self._complete_at: int | None = None  # that count, when a whole pass last saw no change
 
     def shows_idle(self, survey: Survey) -> bool:
-        """Nothing is on lease, and nothing has changed since every lane was seen."""
+        """Return whether nothing is on lease, and nothing has changed since each lane was seen."""
         return survey.changes == self._complete_at and not survey.leased
 
     def advance(self, survey: Survey, known: Set[str]) -> dict[str, bytes | None]:
-        """The first order of each lane that was listed, and None for known lanes that are empty."""
+        """Return the first order of each lane that was listed, and None for known lanes that are
+        empty.
+        """
         heads: dict[str, bytes | None] = {first.lane: first.order for first, _ in survey.lanes}
         if not self.after:
             self._began_at, self._lanes = survey.changes, set()

@@ -1,1 +1,1 @@
-"""A job in a folder, in SQLite."""
+"""Keep a job in a folder, in SQLite."""

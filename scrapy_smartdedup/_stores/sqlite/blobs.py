@@ -1,4 +1,4 @@
-"""The stored items in SQLite."""
+"""Keep the stored items in SQLite."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One SQLite file, whose errors come out as `StoreError`."""
+"""Use one SQLite file, and raise its errors as `StoreError`."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def is_on_network(path: Path) -> bool:
 
 
 class SqliteConnection:
-    """Writes gather in one transaction until `commit`. After an error, none is committed."""
+    """Gathers writes in one transaction until `commit`. After an error, none is committed."""
 
     def __init__(self, path: Path | None, version: int, *, check: bool = False) -> None:
         """`version` is the newest format to accept. `check` reads the whole file for damage."""
@@ -54,7 +54,7 @@ class SqliteConnection:
             raise
 
     def _examine(self, check: bool) -> None:
-        """Nothing is written until the file is known to be sound, and ours."""
+        """Check that the file is sound, and ours, before anything is written."""
         # In one statement, as another process may be making the file just now.
         sql = "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
         ((found, tables),) = self.run(sql)
@@ -98,7 +98,7 @@ class SqliteConnection:
             self.run("BEGIN IMMEDIATE")
 
     def write(self, sql: str, values: Sequence[Any] = ()) -> bool:
-        """Whether any row changed. The change waits for `commit`."""
+        """Return whether any row changed. The change waits for `commit`."""
         self.begin()
         before = self._connection.total_changes
         self.run(sql, values)

@@ -1,4 +1,4 @@
-"""Quotas, rates, bans, lists and tallies in SQLite."""
+"""Keep quotas, rates, bans, lists and tallies in SQLite."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _SWEEP_SECONDS = 60  # between deletions of what has expired
 
 
 class SqliteControl(Control):
-    """It has a file of its own, so that commands can write to it during a crawl."""
+    """Has a file of its own, so that commands can write to it during a crawl."""
 
     def __init__(self, path: Path | None, *, check: bool = False) -> None:
         self._db = SqliteConnection(path, _VERSION, check=check)

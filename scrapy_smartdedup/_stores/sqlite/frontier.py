@@ -1,4 +1,4 @@
-"""The queue in SQLite."""
+"""Keep the queue in SQLite."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _SCANNED_AT_ONCE = 1000
 
 
 class SqliteFrontier(Frontier):
-    """It shares a file with the seen keys, so one commit covers both."""
+    """Shares a file with the seen keys, so one commit covers both."""
 
     def __init__(self, db: SqliteConnection, seen: Seen) -> None:
         self._db = db

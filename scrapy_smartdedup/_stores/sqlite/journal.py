@@ -1,4 +1,4 @@
-"""The journal in SQLite."""
+"""Keep the journal in SQLite."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ CREATE TABLE IF NOT EXISTS journal (
 
 
 class SqliteJournal(Journal):
-    """It shares the queue's file, so one commit covers a request and what it taught."""
+    """Shares the queue's file, so one commit covers a request and what it taught."""
 
     def __init__(self, db: SqliteConnection) -> None:
         self._db = db

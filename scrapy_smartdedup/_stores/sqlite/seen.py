@@ -1,4 +1,4 @@
-"""Seen keys in SQLite, exact or in Bloom filters."""
+"""Keep seen keys in SQLite, exact or in Bloom filters."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def _number(key: bytes) -> int:
 
 
 class SqliteSeen(Seen):
-    """Each key is a row id, which is the least that SQLite can store."""
+    """Stores each key as a row id, which is the least that SQLite can store."""
 
     def __init__(self, db: SqliteConnection) -> None:
         self._db = db
@@ -52,7 +52,7 @@ class SqliteSeen(Seen):
 
 
 class SqliteBloomSeen(Seen):
-    """The filter is saved now and then; the `seen` table holds the keys added since."""
+    """Saves the filter now and then. The `seen` table holds the keys added since."""
 
     def __init__(self, db: SqliteConnection, capacity: int, error_rate: float) -> None:
         from ..bloom import BloomSeen

@@ -1,4 +1,4 @@
-"""A job in a folder, for one crawl at a time."""
+"""Keep a job in a folder, for one crawl at a time."""
 
 from __future__ import annotations
 
@@ -49,7 +49,10 @@ def _locked(folder: Path) -> FileLock:
 
 
 def _keep_private(folder: Path) -> None:
-    """Stored requests hold cookies and keys. A folder that has other files too is left as it is."""
+    """Keep a job's files to their owner.
+
+    Stored requests hold cookies and keys. A folder that has other files too is left as it is.
+    """
     paths = list(folder.iterdir())
     ours = [one for one in paths if one.name.startswith(_OUR_NAMES)]
     for path in ours + [folder] * (ours == paths):
@@ -65,7 +68,7 @@ def _files(folder: Path) -> list[Path]:
 
 
 def wipe_folder(folder: Path) -> None:
-    """Works on a damaged job too."""
+    """Delete a job, even a damaged one."""
     if not _files(folder):
         raise StoreError(f"{folder} holds no job")
     lock = _locked(folder)
@@ -75,7 +78,7 @@ def wipe_folder(folder: Path) -> None:
 
 
 class FolderStore(Store):
-    """The store behind `JOBDIR`."""
+    """Stores a job in `JOBDIR`."""
 
     seen: SqliteSeen | SqliteBloomSeen
     control: SqliteControl
