@@ -70,7 +70,7 @@ class Guard:
             self._top.flush()
 
     def top(self, size: int = 10) -> list[dict[str, Any]]:
-        """Return this hour's busiest keys: dicts of `hour`, `key`, `requests`, `bytes` and `skips`."""
+        """Return this hour's top keys, as `hour`, `key`, `requests`, `bytes` and `skips`."""
         self._flush()
         return top_rows(self._store.control, hour_of(time.time()), size)
 

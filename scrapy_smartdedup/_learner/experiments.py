@@ -33,7 +33,7 @@ class Experiment(NamedTuple):
 
 
 def _has_usual_query(url: Url, parent: Url | None) -> bool:
-    """Return whether another path had these parameters too, as when a site puts them on every link."""
+    """Return whether another path had these parameters too, as if all links have them."""
     if parent is None or parent.path == url.path:
         return False
     return dict(url.pairs).keys() <= dict(parent.pairs).keys()

@@ -1,4 +1,4 @@
-"""Keep all that is remembered of one site, within bounds, and the journal entries that restore it."""
+"""Remember one site within bounds, and write the journal entries that restore it."""
 
 from __future__ import annotations
 

@@ -36,7 +36,7 @@ class Pace:
         self._unpaced.add(host)
 
     def owes_turn(self, host: str) -> bool:
-        """Return True once: the request that waited for robots.txt must queue again for its turn."""
+        """Return True once: the request that waited for robots.txt must queue again."""
         is_owed = host in self._unpaced
         self._unpaced.discard(host)
         return is_owed

@@ -1,4 +1,4 @@
-"""Find the row of each link: what a listing, a sitemap or an API's list says about the linked page."""
+"""Find the row of each link: what a listing, a sitemap or an API's list says of its page."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Keep the job's table of items: a row for each page that yields some, and one for each item key."""
+"""Keep the job's items: a row for each page that yields some, and one for each item key."""
 
 from __future__ import annotations
 

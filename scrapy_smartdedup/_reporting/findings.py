@@ -1,4 +1,4 @@
-"""Write the answer to "did I get everything?", in the words that the summary and the report share."""
+"""Answer "did I get everything?" in the words that the summary and the report share."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Keep a short account of the URLs that were worth fetching, so that no exported rule covers one."""
+"""Note the URLs that were worth fetching, so that no exported rule covers one."""
 
 from __future__ import annotations
 

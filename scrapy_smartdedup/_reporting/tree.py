@@ -83,7 +83,7 @@ def _size(node: Node) -> int:
 
 
 def folded(node: Node) -> Node:
-    """Return a copy to draw: many small siblings become one wildcard, and the largest come first."""
+    """Return a copy to draw, the largest first, with one wildcard for many small siblings."""
     children = dict(node.children)
     for wildcard in (_ANY_NAME, _ANY_QUERY):
         sizes = {key: _size(one) for key, one in children.items() if key[0] == wildcard[0]}

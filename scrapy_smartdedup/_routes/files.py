@@ -1,4 +1,4 @@
-"""Find what the name of a file says: a static file, a program on the server, or a script's build."""
+"""Tell by its name a static file, a program on the server, or a script's build."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def extension_of(path: str) -> str:
 
 
 def asks_for_more(pairs: Pairs) -> bool:
-    """Return whether a static file's query does more than defeat caches, as `?v=3` and `?1699` do."""
+    """Return whether a static file's query does more than defeat caches, as `?v=3` does."""
     return any(value and name.lower() not in _CACHE_BUSTERS for name, value in pairs)
 
 

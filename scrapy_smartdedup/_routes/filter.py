@@ -57,9 +57,7 @@ class PatternFilter:
         self.allowed_hosts = frozenset(domain.lower() for domain in domains if domain)
 
     def repeat(self, raw: str) -> Decision | None:
-        """Return a quick way to most of `judge`'s drops, for a GET whose URL has not been parsed
-        yet.
-        """
+        """Give most of `judge`'s drops quickly, for a GET whose URL is not parsed yet."""
         if not (found := self._is_as_spelled and plain_start(raw)) or self.allowed_hosts:
             return None
         origin, _, path = found.groups()

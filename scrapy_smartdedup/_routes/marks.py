@@ -64,7 +64,7 @@ def is_slug(text: str) -> bool:
 
 
 def shape_of(text: str) -> Shape:
-    """Return what `blue-tit` and `red-kite` share, and `by_email` and `how-to-feed-birds` do not."""
+    """Return what `blue-tit` and `red-kite` share, and `by_email` and `how-to-feed` do not."""
     if is_slug(text):
         return _SLUG_SHAPE
     return frozenset(text.encode(errors="replace").translate(_AS_KINDS))

@@ -40,7 +40,7 @@ class Limits(NamedTuple):
 
 
 class Place:
-    """Holds a folder of a site, or one of its parameters: it holds a few fixed names, or any value.
+    """Counts the names in a folder or a parameter: a few fixed ones, or any value.
 
     Values are many, keep coming and turn up in other places too. Fixed names are few and recur.
     """
@@ -72,7 +72,7 @@ class Place:
         return self.names.get(name, 0)
 
     def takes_as_value(self, name: str, vocabulary: Vocabulary, known: int = 0) -> bool:
-        """Return whether a name that is new here is one more value, after `known` that were known."""
+        """Return whether a new name is one more value, after `known` that were known."""
         if name in vocabulary.values:
             return True
         if len(self.names) >= MAX_NAMES:

@@ -1,4 +1,4 @@
-"""Find which parameters are news on a route: each name once, and each value that selects a route."""
+"""Keep each parameter name of a route once, and each value that selects a route."""
 
 from __future__ import annotations
 
@@ -135,7 +135,7 @@ class Queries:
         return values
 
     def _mark(self, name: str, value: str | None, counts: bool) -> str | None:
-        """Return None for a value that stands for itself, as far as spelling and the site can tell."""
+        """Return None for a value that stands for itself, going by spelling and the site."""
         if value is None:
             return LIST.name
         if self._custom_values:

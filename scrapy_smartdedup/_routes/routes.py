@@ -1,4 +1,4 @@
-"""Keep what has been kept of one route."""
+"""Remember which requests of one route were kept."""
 
 from __future__ import annotations
 

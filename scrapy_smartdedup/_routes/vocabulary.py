@@ -99,7 +99,7 @@ class Vocabulary:
         return bool(_VERSION_OR_CAMEL_CASE(name) or self.is_listed(name))
 
     def routes_to_share(self, name: str) -> int:
-        """Return how many routes a name may have in common with the values beside it, and be none."""
+        """Return how many routes a name may share with the values beside it, and be none."""
         if self.is_listed(name) or is_version(name) or _stems(name) <= self._route_stems:
             return _SHARED_BY_FIXED
         return _SHARED_BY_INFLECTED if is_inflected(name) else 0

@@ -40,7 +40,7 @@ class Slots:
         self._is_rerouted: Bounded[str, bool] = Bounded(_SLOTS)
 
     def wait(self, name: str, lane: str) -> float:
-        """Seconds until the lane should ask again, or 0 if the slot has room."""
+        """Return seconds until the lane should ask again, or 0 if the slot has room."""
         seconds = self._wait(name, self._handed[name]) if name in self._handed else 0
         if seconds:
             self._blocked[name].add(lane)
@@ -65,7 +65,7 @@ class Slots:
         self._handed.setdefault(name, set()).add(request)
 
     def freed_lanes(self) -> list[str]:
-        """Those that were waiting for a download that has now ended."""
+        """Return the lanes that were waiting for a download that has now ended."""
         active = internals.downloading(self._crawler)
         lanes: list[str] = []
         for name in [name for name, handed in self._handed.items() if not handed <= active]:

@@ -73,7 +73,7 @@ def is_vague(pattern: str) -> bool:
 
 
 def telling_pattern(pattern: str | None, url: Url) -> str:
-    """Return the kind's pattern, or where that says nothing, `/wiki/*?rev=#` for `/wiki/Oak?rev=3`."""
+    """Return the kind's pattern, or if that is vague, `/wiki/*?rev=#` for `/wiki/Oak?rev=3`."""
     if pattern and not is_vague(pattern):
         return pattern
     path, mark, query = pattern_of(url).partition("?")

@@ -41,7 +41,7 @@ class Storage:
         return isinstance(error, StoreError)
 
     def save(self) -> None:
-        """Save the requests first: a pattern must not be known as kept before its request is safe."""
+        """Save the requests first: a pattern must not be known before its request is safe."""
         is_later = self.store.background.is_running  # the store then keeps that order itself
         if self.store.is_shared and not is_later:
             self.store.commit()

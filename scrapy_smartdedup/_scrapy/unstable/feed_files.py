@@ -21,7 +21,10 @@ def repair_lines(path: Path) -> None:
 
 
 def repair_csv(path: Path, encoding: str, dialect: Any) -> list[str] | None:
-    """Returns the first row. A line break may stand inside quotes, so all the file is parsed."""
+    """Repair a file, and return its first row.
+
+    A line break may stand inside quotes, so all is parsed.
+    """
     size = end = 0
     is_exhausted = False
 

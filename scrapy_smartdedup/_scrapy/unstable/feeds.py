@@ -46,7 +46,7 @@ class Feeds:
             crawler.signals.connect(self._spider_opened, signals.spider_opened)
 
     def flush(self) -> None:
-        """When this returns, the items scraped so far outlast the process."""
+        """Write the items scraped so far, so that they outlast the process."""
         if self._failure:
             raise self._failure
         if not self._has_unflushed:
@@ -82,7 +82,10 @@ class Feeds:
         self._prepare_new_slots()
 
     def _prepare_new_slots(self) -> None:
-        """Scrapy makes a slot ahead of time, and opens its file for the first item."""
+        """Prepare the feeds.
+
+        Scrapy makes a slot ahead of time, and opens its file for the first item.
+        """
         assert self._exporter
         slots = feed_slots(self._exporter)
         for at, slot in enumerate(slots):
@@ -96,7 +99,7 @@ class Feeds:
             self._slots.append(slots[at])
 
     def _continued(self, slot: FeedSlot) -> FeedSlot:
-        """The slot that goes on where the earlier runs stopped."""
+        """Return the slot that goes on where the earlier runs stopped."""
         assert self._exporter
         header = _repair(slot)
         # A batch that exists may have been passed on already, so nothing is added to it.
@@ -142,7 +145,10 @@ def can_be_continued(slot: FeedSlot) -> bool:
 
 
 def _trial_exporter(slot: FeedSlot) -> BaseItemExporter:
-    """One like the slot's that writes nowhere. A subclass may choose its own dialect or columns."""
+    """Return an exporter like the slot's that writes nowhere.
+
+    A subclass may choose its own columns.
+    """
     options = slot.feed_options
     return build_from_crawler(
         slot.exporters[slot.format],
@@ -176,7 +182,10 @@ def _repair(slot: FeedSlot) -> list[str] | None:
 
 
 def _check_writable(slot: FeedSlot) -> None:
-    """Scrapy would log an error for each item and go on, and the job would be spent."""
+    """Refuse a feed that cannot be written.
+
+    Scrapy would log an error for each item and go on, and the job would be spent.
+    """
     path = _path(slot)
     if path.is_file() or path.is_dir():
         path.open("ab").close()
@@ -195,7 +204,7 @@ def _has_content(slot: FeedSlot) -> bool:
 
 
 def name_of(slot: FeedSlot) -> str:
-    """The feed's URI, without a password."""
+    """Return the feed's URI, without a password."""
     return strip_url(slot.uri) if "://" in slot.uri else slot.uri
 
 

@@ -1,4 +1,4 @@
-"""All of Scrapy that is private, or differs between its versions."""
+"""Reach what is private in Scrapy, or differs between its versions."""
 
 from __future__ import annotations
 
@@ -72,7 +72,7 @@ def _slot(crawler: Crawler) -> Any:
 
 
 def in_progress(crawler: Crawler) -> Set[Request]:
-    """A request is here until its callback's output has been handled. No signal says when."""
+    """Return the requests whose callback's output is not handled yet. No signal says when it is."""
     slot = _slot(crawler)
     return slot.inprogress if slot else frozenset()
 
@@ -88,12 +88,12 @@ def download_slot(crawler: Crawler, name: str) -> Slot | None:
 
 
 def has_receivers(crawler: Crawler, signal: object) -> bool:
-    """Sending to nobody still costs more than the decision did."""
+    """Return whether anybody listens. Sending to nobody costs more than the decision did."""
     return bool(dispatcher.getReceivers(crawler.signals.sender, signal))
 
 
 def receiver_owners(crawler: Crawler, signal: object) -> list[object]:
-    """The object of each method that receives the signal, or None for a function."""
+    """Return the object of each method that receives the signal, or None for a function."""
     receivers = dispatcher.liveReceivers(dispatcher.getReceivers(crawler.signals.sender, signal))
     return [getattr(receiver, "__self__", None) for receiver in receivers]
 
@@ -103,12 +103,12 @@ def is_closing(crawler: Crawler) -> bool:
 
 
 def is_starting(crawler: Crawler) -> bool:
-    """Whether the spider's `start()` has more to give."""
+    """Return whether the spider's `start()` has more to give."""
     return bool((engine := engine_of(crawler)) and engine._start is not None)
 
 
 def download(crawler: Crawler, request: Request) -> None:
-    """Past the scheduler and the spider. Only signals and middlewares hear how it ends."""
+    """Download past the scheduler and the spider. Only signals and middlewares hear how it ends."""
     if engine := engine_of(crawler):
         if hasattr(engine, "download_async"):
             done = deferred_from_coro(engine.download_async(request))
