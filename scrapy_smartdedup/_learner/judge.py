@@ -65,6 +65,7 @@ class Arrival(NamedTuple):
     has_content: Callable[[Url], bool] = lambda _: False  # was fetched, and paid by itself
     is_titled: bool = False  # the link had a label that no other has had
     has_real_figures: bool = False  # its series was asked for pages far ahead, and made none up
+    makes_up_figures: Callable[[], bool] = bool  # or it did
 
     @property
     def places(self) -> dict[int, list[Url]]:
@@ -109,6 +110,8 @@ def _judge_figures(
 ) -> Judgement:
     """Judge a page that has figures of its own. They are data unless it can be had endlessly."""
     at, is_step = arrival.at, arrival.is_step
+    if arrival.makes_up_figures():
+        return Judgement(Verdict.SLIGHT, is_view or at.is_behind_view, at.trail)
     if is_steady and (arrival.has_real_figures if is_step else is_named):
         return Judgement(Verdict.DATA)
     trail = at.trail if is_step else (*at.trail, at.place)

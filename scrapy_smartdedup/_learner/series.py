@@ -10,6 +10,7 @@ from .._pages.page import Page
 from .._pages.text import without_stamps
 from .._urls.canonical import Url
 from .._urls.dates import is_year, numbers_of, unpacked, with_number
+from .._urls.shapes import pattern_of
 from .ledger import Ledger
 from .links import DATED, Position
 from .mazes import FAR, FIRST_TEST
@@ -29,6 +30,10 @@ def _years_later(number: int, years: int) -> int | None:
     return number + years * per_year.get(len(str(number)), _YEAR_SECONDS)
 
 
+def _series_of(url: Url) -> str:
+    return pattern_of(url).replace("=-#", "=#")
+
+
 class Series:
     def __init__(self, ledger: Ledger, noise: Noise, parse: Callable[[str], Url]) -> None:
         self._ledger, self._noise, self._parse = ledger, noise, parse
@@ -37,6 +42,10 @@ class Series:
 
     def has_real_figures(self, at: Position) -> bool:
         return bool(self._ledger.notes.get(f"real figures {at.place}"))
+
+    def makes_up_figures(self, url: Url) -> bool:
+        """Return whether the page is one of a series that does, whichever link led to it."""
+        return bool(self._ledger.notes.get(f"made-up figures {_series_of(url)}"))
 
     def suspect(self, url: Url, parent: Url, at: Position) -> list[Url]:
         """Count a step that had only figures, and return the URLs to ask for, if it is time."""
@@ -69,4 +78,6 @@ class Series:
         if (first := self._first.pop(at.place, None)) is None:
             self._first.put(at.place, said)
         else:
-            self._ledger.note(f"real figures {at.place}", not (first and said) or first == said)
+            is_real = not (first and said) or first == said
+            self._ledger.note(f"real figures {at.place}", is_real)
+            self._ledger.note(f"made-up figures {_series_of(url)}", not is_real)

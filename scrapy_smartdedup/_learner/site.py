@@ -210,6 +210,7 @@ class Site:
                 lambda url: self.outcome_of(url) == CONTENT,
                 case.is_titled,
                 self._series.has_real_figures(case.position),
+                lambda: self._series.makes_up_figures(url),
             )
             seen.judgement = self._judge.judge(page, reading, arrival)
         return reading

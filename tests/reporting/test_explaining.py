@@ -50,7 +50,7 @@ def test_the_log_holds_every_heuristic_skip_and_no_password(serve, crawl, tmp_pa
     ]
     parked = next(entry for entry in logged if entry["action"] == "park" and entry["pattern"])
     assert "/wiki/" in parked["referer"]
-    assert "do=" in parked["pattern"]
+    assert parked["pattern"].startswith("/wiki/")
     assert parked["figure"] > 1
     assert re.search(r"Smart dedup: fetched \d+, parked \d+, dropped \d+", done.log)
 
