@@ -1,5 +1,6 @@
 import os
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,26 @@ QUIET = {"deadline": None, "database": None, "suppress_health_check": list(Healt
 settings.register_profile("quick", max_examples=150, derandomize=True, **QUIET)
 settings.register_profile("long", max_examples=int(os.environ.get("EXAMPLES", 50_000)), **QUIET)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run every case of the slow tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Of a slow test's cases, a few run by default. Tests take turns to begin with the last."""
+    slow = defaultdict(list)
+    for item in () if config.getoption("--all") else items:
+        if item.get_closest_marker("slow"):
+            slow[item.path, item.originalname].append(item)
+    left_out = []
+    for (_, name), cases in slow.items():
+        runs = cases[0].get_closest_marker("slow").kwargs["runs"]
+        cases = cases[:: -1 if len(name) % 2 else 1]
+        kept = [cases[at * len(cases) // runs] for at in range(runs)]
+        left_out += [case for case in cases if case not in kept]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 def program(name, advice):

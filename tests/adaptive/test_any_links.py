@@ -30,6 +30,7 @@ def test_a_list_whose_targets_are_also_linked_by_section():
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow(runs=2)
 def test_random_links(seed):
     def app(visit):
         pick = random.Random(f"{seed} {visit.target}")

@@ -48,6 +48,7 @@ def test_with_no_audit_no_bound_is_claimed():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow(runs=1)
 def test_good_pages_late_in_a_dry_kind_come_back(seed):
     good = random.Random(seed).sample(range(100, 600), 100)
     crawl = simulate(haystack(600, good), audit=0.03, seed=seed)

@@ -114,6 +114,7 @@ AS_BYTES = ("gbk", "gzip", "brotli")
         *((kind, "/?file={}", BREADTH_FIRST) for kind in ("number", "own number", "picture")),
     ],
 )
+@pytest.mark.slow(runs=2)
 def test_pages_that_say_little_all_arrive(alone, kind, spell, order):
     allowance = 1000 if kind == "own number" else 0  # such a page has only its frame
     done = alone.crawl(alone.serve(catalogue(LITTLE[kind], spell)).url(), allowance, **order)
@@ -121,12 +122,14 @@ def test_pages_that_say_little_all_arrive(alone, kind, spell, order):
 
 
 @pytest.mark.parametrize("kind", [*AS_BYTES, "pdf"])
+@pytest.mark.slow(runs=3)
 def test_and_so_they_do_through_scrapy(serve, crawl, kind):
     done = crawl(serve(catalogue(LITTLE[kind], "/?file={}", size=100)).url())
     assert found(done, "/?file") == 100
 
 
 @pytest.mark.parametrize("kind", ["own number", *IN_CHAINS])
+@pytest.mark.slow(runs=4)
 def test_a_chain_of_such_pages_is_followed(alone, kind):
     def app(visit):
         n = visit.number or 0
@@ -192,6 +195,7 @@ def test_titled_items_that_need_many_parameters(alone, order):
 
 
 @ORDERS
+@pytest.mark.slow(runs=1)
 def test_a_side_view_does_not_use_up_an_items_own_page(alone, order):
     names = prose("names", 15).replace(".", "").split()
     views = ["diff", "blame", "file", "log", "raw"]
@@ -269,6 +273,7 @@ def items_on_one_page(visit):
 
 
 @pytest.mark.parametrize("wall", WALLS)
+@pytest.mark.slow(runs=1)
 def test_pages_behind_a_passing_wall_are_fetched_again(serve, crawl, wall):
     done = crawl(serve(ticking(with_spell(items_on_one_page, WALLS[wall]))).url())
     assert {prose(n) for n in range(SIZE)} <= {item["text"] for item in done.items}
@@ -276,6 +281,7 @@ def test_pages_behind_a_passing_wall_are_fetched_again(serve, crawl, wall):
 
 @pytest.mark.parametrize("wall", WALLS)
 @pytest.mark.parametrize(("start", "has_clock"), [(1, True), (5, False), (8, True), (33, False)])
+@pytest.mark.slow(runs=3)
 def test_wherever_the_wall_meets_the_experiments(alone, wall, start, has_clock):
     """A page that is fetched twice, once behind the wall, must not make its content noise."""
     app = with_spell(items_on_one_page, WALLS[wall], start)
@@ -284,6 +290,7 @@ def test_wherever_the_wall_meets_the_experiments(alone, wall, start, has_clock):
 
 
 @pytest.mark.parametrize("seconds", [0, 2], ids=["one page", "a while"])
+@pytest.mark.slow(runs=1)
 def test_a_wall_in_a_listing_does_not_end_it(serve, crawl, seconds):
     shop, began = catalogue(lambda n: page(prose(n)), blurb=lambda n: prose(-n, 1)), []
 
@@ -374,6 +381,7 @@ def test_a_view_that_only_a_few_pages_have_text_for(alone):
 
 
 @ORDERS
+@pytest.mark.slow(runs=1)
 def test_views_of_a_titled_page_are_parked_whichever_way_its_hash_is_spelled(alone, order):
     names = prose("names", 13).replace(".", "").split()[:100]
     hashes = {sha1(name.encode()).hexdigest(): name for name in names}
@@ -402,6 +410,7 @@ def test_views_of_a_titled_page_are_parked_whichever_way_its_hash_is_spelled(alo
         ("/calendar/{:%Y}/{:%B}", {}),
     ],
 )
+@pytest.mark.slow(runs=1)
 def test_events_behind_empty_months_and_their_empty_days(alone, order, spell):
     months = [date(2020 + n // 12, n % 12 + 1, 1) for n in range(-200, 200)]
     at_month = {spell.format(month, month): at for at, month in enumerate(months)}
@@ -504,6 +513,7 @@ TRAPS = [endless_pages, facets, soft_404, soft_404_with_titles, empty_calendar]
 
 
 @pytest.mark.parametrize("trap", TRAPS)
+@pytest.mark.slow(runs=1)
 def test_traps_that_only_content_shows_breadth_first(alone, trap):
     done = alone.crawl(alone.serve(trapped(trap)).url(), **BREADTH_FIRST)
     assert found(done) == REAL
@@ -511,6 +521,7 @@ def test_traps_that_only_content_shows_breadth_first(alone, trap):
 
 
 @pytest.mark.parametrize("trap", [facets, soft_404])
+@pytest.mark.slow(runs=1)
 def test_traps_that_only_content_shows(serve, crawl, trap):
     site = serve(trapped(trap))
     done = crawl(site.url(), "WithErrback")
@@ -561,6 +572,7 @@ def test_the_summary_says_how_sure_the_audit_is(serve, crawl):
     [STOCK_SCHEDULER, {"ADDONS": {}, "DUPEFILTER_CLASS": "scrapy_smartdedup.SmartDupeFilter"}],
     ids=["another scheduler", "dupefilter alone"],
 )
+@pytest.mark.slow(runs=1)
 def test_the_mode_works_without_our_scheduler(serve, crawl, settings):
     done = crawl(serve(trapped(facets)).url(), "WithErrback", **settings)
     assert found(done) == REAL
@@ -608,6 +620,7 @@ def test_a_redirect_is_not_lost_behind_a_parked_twin(serve, crawl):
     ],
     ids=str,
 )
+@pytest.mark.slow(runs=5)
 def test_the_spiders_author_knows_best(serve, crawl, options, is_parked):
     done = crawl(serve(views(80)).url(), arguments={"request_options": options})
     assert (len(done.pages) < 81) == is_parked
@@ -660,6 +673,7 @@ class Whole(Follow):
             yield Request(response.urljoin(target), **options)
 
 
+@pytest.mark.slow(runs=2)
 def test_a_parked_request_comes_back_whole_and_uses_no_quota(serve, crawl, any_store):
     site = serve(views(400))
     done = crawl(
@@ -793,6 +807,7 @@ def test_known_products_in_new_combinations_are_no_news(alone):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow(runs=1)
 def test_made_up_titles_are_found_out_though_they_pass_for_noise(seed):
     app = trapped(soft_404_with_titles)
     assert simulate(app, depth_first=True, width=16, seed=seed, budget=1000).ended

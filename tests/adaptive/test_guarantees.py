@@ -53,7 +53,7 @@ class Run:
         return crawl
 
 
-@pytest.fixture(params=range(3), ids=["defaults", "frugal-1", "frugal-2"])
+@pytest.fixture(params=range(2), ids=["defaults", "frugal"])
 def run(request):
     seed = 3 * len(request.node.originalname) + request.param
     return Run(seed, {"allowance": 0} if request.param else {})

@@ -38,12 +38,14 @@ def events(crawl):
 
 
 @ORDERS
+@pytest.mark.slow(runs=1)
 def test_a_calendar_that_opens_with_no_date_in_its_url(depth_first):
     crawl = simulate(calendar(""), start="/calendar", depth_first=depth_first, audit=0)
     assert events(crawl) == BUSY
 
 
 @pytest.mark.parametrize("ahead", [range(3, 4), range(3, 12)], ids=["fetched", "parked"])
+@pytest.mark.slow(runs=1)
 def test_months_that_another_link_reached_first(ahead):
     def app(visit):
         if visit.path == "/":
@@ -59,6 +61,7 @@ def test_months_that_another_link_reached_first(ahead):
 @ORDERS
 @pytest.mark.parametrize("spell", ["/browse?dir={}", "/browse?dir={}&v=list", "/browse/dir/{}"])
 @pytest.mark.parametrize("is_loop", [False, True], ids=["tree", "loop"])
+@pytest.mark.slow(runs=3)
 def test_a_repeated_folder_name_in_a_value(spell, is_loop, depth_first):
     def app(visit):
         if visit.path.startswith("/file/"):

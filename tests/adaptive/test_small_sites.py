@@ -9,6 +9,7 @@ from adaptive.frugal import simulate
 
 
 @pytest.mark.parametrize("make", small_sites.SITES)
+@pytest.mark.slow(runs=1)
 def test_it_ends_soon_and_loses_nothing(make):
     site, turn = make(), small_sites.SITES.index(make)
     spider = whole_pages if turn % 3 == 1 else follow_everything
@@ -22,6 +23,7 @@ def test_it_ends_soon_and_loses_nothing(make):
     ("make", "order"),
     [(small_sites.fresh_tokens, {}), (small_sites.a_generated_maze, BREADTH_FIRST)],
 )
+@pytest.mark.slow(runs=1)
 def test_over_sockets(serve, crawl, make, order):
     site = make()
     server = serve(site.app)

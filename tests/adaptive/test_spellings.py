@@ -15,6 +15,7 @@ FIXED = [spellings.under_a_numbered_folder, spellings.with_a_fixed_number]
 @pytest.mark.parametrize(
     "make", [small_sites.rows_linked_by_their_number, small_sites.a_generated_maze]
 )
+@pytest.mark.slow(runs=1)
 def test_small_sites_end_and_lose_nothing(make, spell):
     site = make()
     crawl = simulate_respelled(site.app, spell, depth_first=True, budget=1500, allowance=150)
@@ -30,6 +31,7 @@ def test_items_that_differ_only_in_their_number(spell):
 
 @pytest.mark.parametrize("spell", [*FIXED, spellings.under_a_year, spellings.with_a_token])
 @pytest.mark.parametrize("kind", ["own number", "combination"])
+@pytest.mark.slow(runs=4)
 def test_a_chain_of_records(kind, spell):
     def app(visit):
         n = visit.number or 0

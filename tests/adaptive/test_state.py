@@ -79,6 +79,7 @@ def test_a_stopped_job_goes_on(tmp_path):
 
 
 @pytest.mark.parametrize("limit", ["MAX_FACTS", "MAX_URLS", "MAX_RECORDS", "MAX_NOTES"])
+@pytest.mark.slow(runs=1)
 def test_past_a_limit_on_memory_nothing_is_lost(monkeypatch, limit):
     monkeypatch.setattr(ledger, limit, 4)
     site = small_sites.reply_links()

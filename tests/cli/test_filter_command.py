@@ -29,6 +29,7 @@ FILTER = [sys.executable, "-m", "scrapy_smartdedup", "filter"]
     ],
     ids=["plain", "gzip", "crlf", "utf-16", "untidy"],
 )
+@pytest.mark.slow(runs=2)
 def test_lists_as_people_save_them(data, tmp_path):
     (tmp_path / "urls").write_bytes(data)
     assert command("filter", tmp_path / "urls").out.split() == KEPT
@@ -118,5 +119,6 @@ LISTED = ["https://a.test/a?x=1,2", "https://a.test/b;c"]
     ],
     ids=["header", "title and quotes", "tabs", "semicolons", "no header", "plain"],
 )
+@pytest.mark.slow(runs=4)
 def test_a_table_gives_the_urls_of_a_plain_list(text):
     assert command("filter", stdin=text.format(*LISTED).encode()).out.split() == LISTED

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from support.crawls import address, command, command_json
 from support.sites import Reply, page, prose, tree, wait_for
@@ -22,6 +23,7 @@ def metrics(where, *more):
     }
 
 
+@pytest.mark.slow(runs=1)
 def test_the_figures_of_a_job(serve, crawl, lasting_store):
     def app(visit):
         if visit.host == "b.test":

@@ -45,6 +45,7 @@ def distinct_items(folder, names):
 
 
 @pytest.mark.parametrize("store", ["folder", "redis"])
+@pytest.mark.slow(runs=1)
 def test_feeds_and_spider_state_survive_kill_9(serve, crawl, store, stored, tmp_path):
     site, stock, ours = serve(tree(SIZE, pause=0.02)), tmp_path / "stock", tmp_path / "ours"
     start = site.url("/p/1"), path_of(Remembering)
@@ -107,6 +108,7 @@ class Once(Plain):
 
 
 @pytest.mark.parametrize("store", ["folder", "redis"])
+@pytest.mark.slow(runs=1)
 def test_a_job_keeps_its_failed_requests_for_the_retry_command(serve, crawl, stored, tmp_path):
     site, feed = serve(failing), tmp_path / "items.jsonl"
     start = site.url(), path_of(Once)

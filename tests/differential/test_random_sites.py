@@ -96,6 +96,7 @@ class ByRules(CrawlSpider):
 
 
 @pytest.mark.parametrize(("seed", "store"), across_stores(*range(int(os.environ.get("SITES", 9)))))
+@pytest.mark.slow(runs=2)
 def test_nothing_differs(compare, seed):
     pick = random.Random(seed)
     pages, total = random_site(pick)

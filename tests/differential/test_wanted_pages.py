@@ -74,6 +74,7 @@ class StartsWithReferer(Plain):
     ("spider", "store"),
     across_stores(ComposedIds, ComposedDays, Bulletins, SizeVariants, StartsWithReferer),
 )
+@pytest.mark.slow(runs=2)
 def test_none_is_parked(compare, spider):
     compare(site, spider, items=SIZE, ignored_headers=["Referer"])
 
@@ -114,6 +115,7 @@ class WarehousesAtStart(Warehouses):
 
 
 @pytest.mark.parametrize(("spider", "store"), across_stores(Warehouses, WarehousesAtStart))
+@pytest.mark.slow(runs=1)
 def test_a_part_that_the_spider_adds_is_kept_though_it_seldom_matters(compare, spider):
     def app(visit):
         return page(prose(visit.target if visit.number == 20 else visit.path))

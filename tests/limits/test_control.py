@@ -48,6 +48,7 @@ def test_the_rate_holds_under_another_scheduler(serve, crawl):
 @pytest.mark.parametrize(
     ("status", "headers"), [(429, {"Retry-After": "1"}), (503, {"Retry-After": "1"}), (429, {})]
 )
+@pytest.mark.slow(runs=3)
 def test_a_refusal_pauses_the_site_and_uses_no_retry(serve, crawl, any_store, status, headers):
     site = serve(
         lambda visit: Reply("", status, headers) if len(site.visits) == 3 else tree(9)(visit)
@@ -161,6 +162,7 @@ def test_a_slow_or_dead_receiver_holds_up_nothing(serve, crawl):
     assert "Not all alerts were sent by webhook" in done.log
 
 
+@pytest.mark.slow(runs=1)
 def test_steering_a_running_crawl(serve, crawl, lasting_store):
     links = [f"/{kind}/{n}" for kind in ("keep", "cut") for n in range(30)]
     site = serve(lambda visit: page(prose(visit.path), links if visit.path == "/" else []))
@@ -180,6 +182,7 @@ def test_steering_a_running_crawl(serve, crawl, lasting_store):
     assert running.stats["smartdedup/drop/deny"] + len(site.visits) == 61
 
 
+@pytest.mark.slow(runs=1)
 def test_allow_lets_parked_requests_through(serve, crawl, lasting_store):
     links = [f"/?view={word}" for word in prose(0, 10).split()]
     site = serve(lambda visit: page("", links))
@@ -222,6 +225,7 @@ def test_parked_pages_do_not_wait_for_another_sites_rate(serve, crawl):
     wait_for(lambda: sum("talk" in target for target in site.hits) == 30)
 
 
+@pytest.mark.slow(runs=1)
 def test_one_url_that_always_refuses_does_not_cost_the_site(serve, crawl, any_store):
     site = serve(lambda visit: Reply("", 429) if visit.number == 31 else tree(31)(visit))
     done = crawl(site.url("/p/1"), ban_max=0.1, CONCURRENT_REQUESTS=1, clean=False, **any_store)

@@ -77,6 +77,7 @@ def test_what_was_over_is_fetched_when_the_quota_is_raised(serve, crawl, lasting
     assert len(crawl(site.url("/p/1"), site_quota=100, **options).pages) == 25
 
 
+@pytest.mark.slow(runs=2)
 def test_what_is_over_waits_for_the_next_period(serve, crawl, any_store):
     moments = []
     site = serve(lambda visit: moments.append(time.time()) or tree(14)(visit))

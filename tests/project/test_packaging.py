@@ -40,6 +40,7 @@ def run(*words, **options):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.slow(runs=1)
 def test_an_installed_copy_runs(serve, tmp_path, origin):
     source, target = tmp_path / "source", tmp_path / "installed"
     shutil.copytree(

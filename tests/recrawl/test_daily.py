@@ -97,6 +97,7 @@ def folder(tmp_path):
 
 
 @pytest.mark.engine
+@pytest.mark.slow(runs=1)
 def test_the_second_day_brings_the_changes_and_no_more(serve, crawl, lasting_store):
     shop = Shop(100)
     daily = Daily(crawl, serve(shop), lasting_store, "Listening")
@@ -122,6 +123,7 @@ def test_the_second_day_brings_the_changes_and_no_more(serve, crawl, lasting_sto
     ],
     ids=["noise and a soft 404", "a lying ETag and a redirect", "simple mode"],
 )
+@pytest.mark.slow(runs=1)
 def test_on_sites_that_do_not_help(serve, crawl, folder, options, spider, settings):
     shop = Shop(100, **options)
     daily = Daily(crawl, serve(shop), folder, spider, **settings)
@@ -150,6 +152,7 @@ def test_a_page_is_fetched_once_it_is_old(serve, crawl, folder):
 
 
 @pytest.mark.parametrize("outage", [Reply("", 500), Reply("", 404)], ids=["500", "404"])
+@pytest.mark.slow(runs=1)
 def test_an_outage_makes_nothing_gone(serve, crawl, folder, outage):
     shop = Shop(30)
     daily = Daily(crawl, serve(shop), folder, RETRY_TIMES=0, experiments=False)
@@ -170,6 +173,7 @@ def test_a_quota_makes_nothing_gone_and_is_for_each_round(serve, crawl, folder):
 
 
 @pytest.mark.engine
+@pytest.mark.slow(runs=1)
 def test_a_killed_round_goes_on_as_the_same_round(serve, crawl, lasting_store):
     shop = Shop(70)
     daily = Daily(crawl, serve(shop), lasting_store)
@@ -253,6 +257,7 @@ class FromSitemap(SitemapSpider):
 
 
 @pytest.mark.parametrize("is_honest", [True, False], ids=["lastmod", "always now"])
+@pytest.mark.slow(runs=1)
 def test_a_sitemap(serve, crawl, folder, is_honest):
     shop = Shop(150)
 

@@ -322,6 +322,7 @@ def test_an_item_without_a_key_is_carried_over_a_move(daily_on, way):
     ids=["empty", "notice", "redirect"],
 )
 @pytest.mark.parametrize("is_everywhere", [False, True], ids=["products", "all"])
+@pytest.mark.slow(runs=1)
 def test_an_outage_with_status_200_changes_nothing(daily_on, outage, is_everywhere):
     shop, is_down = Shop(12), []
 

@@ -35,6 +35,7 @@ def command_in(log, name):
     return re.search(rf"smartdedup {name} .*", log)[0]
 
 
+@pytest.mark.slow(runs=1)
 def test_an_option_in_the_summary_brings_the_pages(serve, crawl, lasting_store, tmp_path):
     site, feed = serve(wiki), tmp_path / "items.jsonl"
     job = {**lasting_store, "FEEDS": {str(feed): {"format": "jsonl", "overwrite": True}}}
@@ -55,6 +56,7 @@ def test_the_pattern_in_the_summary_can_be_denied(serve, crawl):
     assert {f"/wiki/{name}" for name in NAMES[1:]} <= set(done.pages)
 
 
+@pytest.mark.slow(runs=1)
 def test_the_commands_in_the_log_work(serve, crawl, lasting_store, tmp_path):
     broken = {3}
     site = serve(lambda visit: Reply("", 400) if visit.number in broken else tree(7)(visit))
@@ -87,6 +89,7 @@ def test_advice_has_no_password_and_works_in_the_project(serve, crawl, redis):
     assert "no such job" in command("reset", url, "--job", "nope", status=2).err
 
 
+@pytest.mark.slow(runs=1)
 def test_unban_revives_a_site_that_was_given_up(serve, crawl, lasting_store):
     refusing = {"a.test"}
     site = serve(lambda visit: Reply("", 429) if visit.host in refusing else tree(5)(visit))

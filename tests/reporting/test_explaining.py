@@ -31,6 +31,7 @@ def entries(file):
 
 
 @pytest.mark.parametrize("name", ["log.jsonl", "log.jsonl.gz"])
+@pytest.mark.slow(runs=1)
 def test_the_log_holds_every_heuristic_skip_and_no_password(serve, crawl, tmp_path, name):
     site, log = serve(wiki), tmp_path / name
     start = [site.url(), site.url("/secret").replace("://", "://ann:hunter2@")]
@@ -66,6 +67,7 @@ def test_the_log_survives_a_kill(serve, crawl, tmp_path, name):
     assert {entry["rule"] for entry in entries(tmp_path / name)} == {"fruitful", "duplicate"}
 
 
+@pytest.mark.slow(runs=1)
 def test_why(serve, crawl, lasting_store, tmp_path):
     site, log = serve(wiki), tmp_path / "log"
     crawl(site.url(), log=str(log), **lasting_store)
@@ -114,6 +116,7 @@ class Texts(Follow):
 
 
 @pytest.mark.parametrize(("mode", "misses"), [("adaptive", [2]), ("smart", range(30, 90))])
+@pytest.mark.slow(runs=1)
 def test_a_dry_run_fetches_what_stock_scrapy_would(serve, crawl, mode, misses):
     site = serve(wiki)
     stock = crawl(site.url(), **STOCK)

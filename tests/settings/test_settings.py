@@ -60,6 +60,7 @@ def test_bloom_cannot_forget():
 
 
 @pytest.mark.parametrize("setting", ["MODE=clever", "DENY_FILE=missing", "LOG=scrapy.cfg/log"])
+@pytest.mark.slow(runs=2)
 def test_scrapy_crawl_stops_before_any_request(serve, setting):
     site = serve(tree(1))
     words = ["crawl", "pages", "-a", f"url={site.url('/p/1')}", "-s", f"SMART_DEDUP_{setting}"]

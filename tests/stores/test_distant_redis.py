@@ -40,6 +40,7 @@ class CountsWaits:
     [{}, {"rate": "20/1s", "site_quota": 1000}, {"mode": "smart", "seen": "bloom"}],
     ids=["default", "rate and quota", "patterns"],
 )
+@pytest.mark.slow(runs=1)
 def test_the_reactor_does_not_wait_for_redis(serve, crawl, distant, settings):
     names = ["about", "blog/archive", "cart", "docs/api/index", "events", "faq"]
 
@@ -111,6 +112,7 @@ def test_kill_9_loses_no_item(serve, crawl, distant, tmp_path):
 
 @pytest.mark.engine
 @pytest.mark.parametrize("loop", ["select", "none"])
+@pytest.mark.slow(runs=1)
 def test_answers_arrive_without_the_asyncio_reactor(serve, distant, tmp_path, loop):
     if loop == "none" and not hasattr(default_settings, "TWISTED_REACTOR_ENABLED"):
         loop = "asyncio"  # older versions of Scrapy need a reactor

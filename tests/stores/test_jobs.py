@@ -20,6 +20,7 @@ UNFILTERED = {"filtered_start": False}
 
 @pytest.mark.parametrize("seen", ["exact", "bloom"])
 @pytest.mark.engine
+@pytest.mark.slow(runs=2)
 def test_kill_9_loses_no_page(serve, crawl, lasting_store, seen):
     site, pages, pick = serve(tree(160, pause=0.01)), set(), random.Random(1)
     options = {
@@ -40,6 +41,7 @@ def test_kill_9_loses_no_page(serve, crawl, lasting_store, seen):
     assert len(site.visits) <= 160 + 4 * 16
 
 
+@pytest.mark.slow(runs=1)
 def test_a_finished_job_says_so_until_it_is_reset(serve, crawl, lasting_store):
     site = serve(tree(9))
     options = {"arguments": FILTERED, **lasting_store}
@@ -143,6 +145,7 @@ def test_requests_that_cannot_be_loaded_wait_for_a_later_run(serve, crawl, lasti
     assert len(crawl(site.url("/p/1"), **options).pages) == 8
 
 
+@pytest.mark.slow(runs=1)
 def test_a_job_goes_on_in_simple_mode_with_what_was_parked(serve, crawl, lasting_store):
     views = [f"/?view={n}" for n in range(120)]
     site = serve(lambda _: page(prose("the same"), views))

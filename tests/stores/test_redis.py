@@ -29,6 +29,7 @@ def pages_of(crawls):
 
 
 @pytest.mark.parametrize("seen", ["exact", "bloom"])
+@pytest.mark.slow(runs=1)
 def test_workers_never_both_fetch_a_page(serve, crawl, redis, seen):
     site = serve(tree(200, pause=0.1))
     team = workers(crawl, site, redis.url, seen=seen, SCHEDULER_SERIALIZER="json")
@@ -74,6 +75,7 @@ def fill(server):
     [(restart, 1), (fill, 1), (lambda server: server.client.script_flush(), 0)],
     ids=["restart", "out of memory", "script flush"],
 )
+@pytest.mark.slow(runs=1)
 def test_trouble_with_redis_loses_nothing(serve, crawl, redis_servers, trouble, alerts):
     server, site = redis_servers.start("appendonly yes"), serve(tree(200, pause=0.1))
     team = workers(crawl, site, server.url)
@@ -105,6 +107,7 @@ def test_redis_that_comes_back_empty_is_reported_loudly(serve, crawl, redis):
 
 
 @pytest.mark.parametrize("seen", ["exact", "bloom"])
+@pytest.mark.slow(runs=1)
 def test_a_cluster(serve, crawl, redis_servers, seen):
     (url, nodes), site = redis_servers.cluster(), serve(tree(120, pause=0.02))
     assert (

@@ -59,6 +59,7 @@ def calendar(spell, events=()):
 
 @MODES
 @pytest.mark.parametrize("spell", ["/cal/{}/{:02}", "/cal?year={}&month={}"])
+@pytest.mark.slow(runs=1)
 def test_an_endless_calendar_ends_but_a_gap_is_crossed(serve, crawl, mode, spell):
     site = serve(calendar(spell, events=[0, 25, -25]))
     done = crawl(site.url(spell.format(2025, 1)), mode=mode, allowance=0)
@@ -67,6 +68,7 @@ def test_an_endless_calendar_ends_but_a_gap_is_crossed(serve, crawl, mode, spell
 
 
 @MODES
+@pytest.mark.slow(runs=1)
 def test_an_archive_that_keeps_saying_something_is_followed_to_its_end(serve, crawl, mode):
     first = datetime.date(1851, 9, 18)
 

@@ -149,6 +149,7 @@ def test_normalisation_vectors_differ_only_where_pages_may(shared):
 
 @pytest.mark.parametrize("mode", ["adaptive", "simple", "smart"])
 @pytest.mark.engine
+@pytest.mark.slow(runs=2)
 def test_no_redirect_is_lost_and_a_loop_ends(serve, crawl, mode):
     moves = {
         "/order?b&a": "/order?a&b",
