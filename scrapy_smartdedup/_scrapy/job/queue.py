@@ -58,7 +58,9 @@ class RequestQueue:
         kinds = ["MEMORY"] * (store.is_shared or not store.is_durable) + ["DISK"] * store.is_durable
         names = [str(settings.get(f"SCHEDULER_{kind}_QUEUE")) for kind in kinds]
         self._is_fifo = "fifo" in f"{names}{settings.get('SCHEDULER_QUEUE_CLASS')}".lower()
-        self._has_start_queue = bool(settings.get(f"SCHEDULER_START_{kinds[0]}_QUEUE"))
+        start_queue = settings.get(f"SCHEDULER_START_{kinds[0]}_QUEUE")
+        self._has_start_queue = bool(start_queue)
+        self._is_start_fifo = "lifo" not in str(start_queue).lower()
 
     def __len__(self) -> int:
         return self.waiting(QUEUED)
@@ -105,7 +107,9 @@ class RequestQueue:
         slot = "" if slot is None or slot == one.url.host else str(slot)
         name = str(lane or Lane(QUEUED, one.url.host, slot))
         is_start = self._has_start_queue and bool(request.meta.get("is_start_request"))
-        rank, is_fifo = (_START_RANK, True) if is_start else (one.rank, self._is_fifo)
+        rank, is_fifo = (
+            (_START_RANK, self._is_start_fifo) if is_start else (one.rank, self._is_fifo)
+        )
         order = self._orders.next(request.priority, rank, key, fifo=is_fifo)
         if self._local is self._stored:
             return Entry(name, order, "", request)
@@ -139,7 +143,7 @@ class RequestQueue:
         except Exception as error:
             self._alerts.say_once(
                 logging.WARNING,
-                "A request cannot be serialised, so it waits in memory and will not survive a stop "
+                "Unable to serialize request, so it waits in memory and will not survive a stop "
                 "or a crash: %s. More such are only counted",
                 error,
             )
