@@ -27,6 +27,16 @@ SETS = {
         dracoon.team files.com vercel.com snyk.io""",
     "e": """osisoft.com evetech.net pandascore.co shutterstock.com squareup.com telnyx.com
         xero.com/xero_accounting drchrono.com apple.com/app-store-connect fec.gov""",
+    # These have valueless parameters, and fixed names beside values. Tune on `f` alone.
+    "f": """amazonaws.com/s3 amazonaws.com/lambda amazonaws.com/iot amazonaws.com/apigateway
+        swaggerhub.com circleci.com clever-cloud.com appcenter.ms googleapis.com/compute
+        opensuse.org/obs""",
+    "g": """amazonaws.com/cloudfront amazonaws.com/route53 amazonaws.com/quicksight
+        amazonaws.com/backup googleapis.com/storage googleapis.com/dfareporting
+        googleapis.com/androidpublisher launchdarkly.com netlify.com amazonaws.com/s3""",
+    "h": """azure.com/web-WebApps azure.com/compute azure.com/cosmos-db azure.com/keyvault
+        azure.com/batch-BatchService amazonaws.com/glacier amazonaws.com/s3control
+        amazonaws.com/eks googleapis.com/gmail github.com/api.github.com amazonaws.com/s3""",
 }
 NAMED_ID_TYPES = ("word", "repo", "user")  # harder: such ids look like the routes beside them
 ID_TYPES = ("int", "uuid", "hex", "id26", "token")  # each application spells its ids in one way
@@ -54,6 +64,11 @@ PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 PLAIN = re.compile(r"[\w.:-]+", re.ASCII).fullmatch
 
 
+def is_flag(parameter: dict[str, Any]) -> bool:
+    """Whether it is sent with no value, to pick the operation."""
+    return bool(parameter.get("required")) and parameter.get("schema", {}).get("enum") == [True]
+
+
 class Description:
     """One application's OpenAPI 3 document."""
 
@@ -67,11 +82,12 @@ class Description:
         base = urlsplit(PLACEHOLDER.sub("v1", servers[0]["url"])).path.rstrip("/")
         shapes = set()
         for path, item in self._document["paths"].items():
-            shape = PLACEHOLDER.sub("{}", path)
-            if "get" in item and shape not in shapes and not re.search(r"[#?*() ]", path):
+            given = [*item.get("parameters", ()), *item.get("get", {}).get("parameters", ())]
+            given, path = [*map(self._resolved, given)], path.partition("#")[0]
+            shape = PLACEHOLDER.sub("{}", path), *(one["name"] for one in given if is_flag(one))
+            if "get" in item and shape not in shapes and not re.search(r"[?*() ]", path):
                 shapes.add(shape)
-                given = [*item.get("parameters", ()), *item["get"].get("parameters", ())]
-                yield self._row(base + path, [self._resolved(one) for one in given])
+                yield self._row(base + path, given)
 
     def _row(self, path: str, parameters: list[dict[str, Any]]) -> str:
         in_path = {one["name"]: one for one in parameters if one["in"] == "path"}
@@ -79,7 +95,9 @@ class Description:
         path = PLACEHOLDER.sub(lambda m: self._type(in_path.get(m[1], {"name": m[1]})), path)
         fixed, optional = [], []
         for name, one in in_query.items():
-            if re.fullmatch(r"[\w.$\[\]-]+", name):
+            if is_flag(one):
+                fixed.append(name)
+            elif re.fullmatch(r"[\w.$\[\]-]+", name):
                 (fixed if one.get("required") else optional).append(f"{name}={self._type(one)}")
         return "\t".join(["GET", path, "&".join(fixed), "&".join(optional)])
 
@@ -113,15 +131,18 @@ def main() -> None:
     parser.add_argument("descriptions", type=Path, help="the package's `api` folder")
     parser.add_argument("out", type=Path)
     parser.add_argument("--named-ids", action="store_true", help="spell ids as words and names")
+    parser.add_argument("--sets", default="".join(SETS))
     options = parser.parse_args()
     id_types = NAMED_ID_TYPES if options.named_ids else ID_TYPES
-    for title, names in SETS.items():
+    for title in options.sets:
         (folder := options.out / title).mkdir(parents=True, exist_ok=True)
-        for number, name in enumerate(names.split()):
+        for number, name in enumerate(SETS[title].split()):
             document = json.loads((options.descriptions / f"{name}.json").read_bytes())
             rows = Description(document, id_types[number % len(id_types)]).rows()
             table = "\n".join(["method\tpath\tfixed\toptional", *rows]) + "\n"
-            (folder / f"{name.partition('.')[0]}.tsv").write_text(table, encoding="utf-8")
+            (folder / f"{re.sub(r'[^a-z0-9]', '', name.lower())}.tsv").write_text(
+                table, encoding="utf-8"
+            )
 
 
 if __name__ == "__main__":
