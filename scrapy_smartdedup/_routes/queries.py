@@ -82,8 +82,14 @@ class Queries:
         is_selected = route.is_program and any(
             names_selector(name) and value and not value.isdigit() for name, value in values.items()
         )
-        is_news, selection, named, facts, shown = False, [], [], [], {}
+        shown: dict[str, str] = {}
+        is_news, selection, named, facts = False, [], [], []
+        flags = [name for name, value in values.items() if value == ""]
         for name, value in values.items():
+            if flags == [name]:  # as in `?acl`; a form has several empty fields
+                selection.append(part := shown.setdefault(name, f"{name}="))
+                named.append(part)
+                continue
             mark = self._mark(name, value, counts)
             if mark is None and value:
                 if self._may_select(route, query, name, is_selected):
@@ -122,10 +128,12 @@ class Queries:
             if name not in names:
                 name = marked_name(name[:MAX_TEXT])
             if name not in names:
-                query.empty += counts and not value
-                is_junk = not value and query.empty > self._thresholds["empty_names"]
+                is_junk = not value and query.empty >= self._thresholds["empty_names"]
+                query.empty += counts and not (value or is_junk)
                 if is_junk or len(names) >= MAX_NAMES:
                     name = FIX_PARAM
+            elif not value:  # a name that recurs picks an operation, and makes room for another
+                query.empty -= 1
             if name in values:
                 values[name] = None
             else:
@@ -258,7 +266,7 @@ class Queries:
                 repeats[name] = pattern
             elif value.isdigit():
                 repeats[name + ANY_NUMBER] = pattern
-            elif value in ("", "true", "false"):
+            elif value in ("true", "false") or (not value and query.empty < -MAX_NAMES):
                 repeats[part] = pattern
             else:
                 place = (query.places if part in selection else self._places).get(name)

@@ -51,7 +51,7 @@ class RouteQuery:
         self.names: dict[str, int] = {}  # how many of the requests had each
         self.kept: dict[Selection, set[str]] = {NO_SELECTION: set()} if requests else {}
         self.facts = 0
-        self.empty = 0  # names that came with no value
+        self.empty = 0  # names that came with no value, less the times that they came again
         self.places: dict[str, Place] = {}
         self.name_sets: dict[str, int] = {}
         # For speed: parameters that are known to bring nothing new, and their patterns.

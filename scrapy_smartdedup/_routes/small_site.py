@@ -120,7 +120,7 @@ class SmallSite:
             elif is_free_text(value) and not names_selector(name):
                 marked.append(f"{name}={FIX_PARAM}")
             else:
-                (words if value else marked).append(f"{name}={value}")
+                words.append(f"{name}={value}")
         return (marked, words) if len(names) == len(pairs) else None
 
     def _is_over(self, place: str, name: str, limit: int) -> bool:

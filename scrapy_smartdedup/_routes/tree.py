@@ -6,6 +6,7 @@ import re
 from operator import length_hint
 
 from . import marks
+from .frequency import Frequencies
 from .marks import FIX_PATH, LONG_VALUE, MAX_TEXT, Mark, has_three_digits, segment_mark
 from .places import Limits, Place
 from .routes import Route
@@ -30,6 +31,7 @@ class Node:
     __slots__ = (
         "children",
         "extensions",
+        "frequencies",
         "id_length",
         "is_counted",
         "known",
@@ -53,6 +55,7 @@ class Node:
         self.shared = _NO_NODES  # routes that the values beside it have too
         self.known = 0  # segments that were known values
         self.trial: list[str] | None = None  # the first of them, while it may not vary after all
+        self.frequencies: Frequencies | None = None  # of the values that come after those
         self.id_length = 0  # of the last long id among its segments
         self.extensions = _NO_NAMES  # of the files in it
 
@@ -108,8 +111,12 @@ class Tree:
                 node = child
             elif node.wildcard and name in self._vocabulary.values:
                 node.known += 1
-                trial = node.trial
-                node = node.wildcard if trial is None else self._try_value(node, trial, name)
+                if node.trial is not None:
+                    node = self._try_value(node, node.trial, name)
+                elif node.frequencies:
+                    node = self._count_value(node, node.frequencies, name)
+                else:
+                    node = node.wildcard
             elif name.isdigit() and _NUMBER in children and not node.pattern.endswith(_APIS):
                 node = children[_NUMBER]
             elif node.id_length and len(name) >= LONG_VALUE and has_three_digits(name):
@@ -224,12 +231,20 @@ class Tree:
         if trial[-1:] != [name]:
             trial.append(name)
         if len(trial) >= _TRIAL:
-            node.trial = None
+            node.trial, node.frequencies = None, Frequencies()
             if len(set(trial)) <= _TRIAL_NAMES:
                 node.wildcard = node.place = None
                 for fixed in trial:
                     self._vocabulary.correct(fixed)
                 return self._admit(node, name) or self._wildcard(node)
+        return self._wildcard(node)
+
+    def _count_value(self, node: Node, frequencies: Frequencies, name: str) -> Node:
+        """Return where a known value leads: to a child of its own, if it stands out."""
+        if node.wildcard is not node and frequencies.stands_out(name):
+            return self._add_child(node, name, name)
+        if not frequencies.counts_left:
+            node.frequencies = None
         return self._wildcard(node)
 
     def _add_child(self, node: Node, key: str, shown: str, is_counted: bool = False) -> Node:
