@@ -116,7 +116,7 @@ class Tree:
                 elif node.frequencies:
                     node = self._count_value(node, node.frequencies, name)
                 else:
-                    node = node.wildcard
+                    node = self._wildcard(node)
             elif name.isdigit() and _NUMBER in children and not node.pattern.endswith(_APIS):
                 node = children[_NUMBER]
             elif node.id_length and len(name) >= LONG_VALUE and has_three_digits(name):

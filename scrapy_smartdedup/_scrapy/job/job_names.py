@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
 from scrapy.settings import SETTINGS_PRIORITIES
-from scrapy.spiderloader import get_spider_loader
+from scrapy.utils.misc import load_object
 
 from ..._errors import SettingError, StoreError
 from ..._stores.sqlite.store import SPIDER_FOLDER, STATE_FILE, FolderStore
@@ -83,7 +83,7 @@ def _maker(crawler: Crawler, folder: Path, topics: Iterable[str]) -> str:
         is_met = (f".{host}".endswith(f".{one}") for host in hosts for one in domains)
         return not (hosts and domains) or any(is_met)
 
-    loader = get_spider_loader(crawler.settings)
+    loader = load_object(crawler.settings["SPIDER_LOADER_CLASS"]).from_settings(crawler.settings)
     others = [one for one in loader.list() if one != name and may_have_made_it(loader.load(one))]
     if others and may_have_made_it(crawler.spider):
         raise StoreError(
