@@ -13,7 +13,7 @@ from .._bounded import Bounded
 from .._pages.links import PageLinks
 from .._pages.noise import Texts
 from .._pages.page import Page
-from .._pages.text import without_stamps, without_words
+from .._pages.text import has_digit, without_stamps, without_words
 from .._urls.canonical import Url
 from .ledger import Table, fact, facts_of
 from .links import COMPOSED, DATED, LIST, STEP, Position, label_key, parts_of
@@ -28,6 +28,7 @@ _LONGEST = 3  # sentences of a page that are looked up as another page's longest
 _VARIANT = 8  # clauses in which a variant of a page may differ from it
 _LISTS = 6  # different ones in a place, after which it is known to hold no fixed menu
 _MAX_TRAIL = 8
+_COUNTS = 2  # figures that a list may show of itself, such as its length and its page
 _TITLE = 3  # words in a label that names one page, as against a menu's entry
 _TIME_OF_DAY = re.compile(rb"(?<![^ ,])(\d\d?):(\d\d)(?![^ ,])")
 _NAMES = re.compile(r"%[0-9A-F]{2}|([^\W_]+)")
@@ -210,9 +211,11 @@ class Judge:
         is_refined = has_menu and (has_known_list or (at.is_behind_view and arrival.goes_on))
         is_relisting = not is_named and self._lists_known_titles(arrival)
         if is_fresh:
-            has_details = reading.has_new_words(clauses_of({0: b",".join(extra)}), counts=1)
+            details = clauses_of({0: b",".join(extra)})
+            has_details = reading.has_new_words(details, counts=1)
             if is_refined and not has_details:
-                return Judgement(Verdict.SLIGHT, is_view=True) if is_named else _COPY
+                may_be_record = is_named or len({*filter(has_digit, details)}) > _COUNTS
+                return Judgement(Verdict.SLIGHT, is_view=True) if may_be_record else _COPY
             # Under a URL of known parts, a record is told from a view by being the end of a way.
             is_rearranged = is_relisting or (not reading.unseen and (does_quote or has_menu))
             has_substance = has_details or (at.gap > 0 and not does_quote)

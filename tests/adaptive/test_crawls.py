@@ -21,6 +21,7 @@ from support.sites import Reply, Visit, page, prose, redirect, ticking, tree
 from support.spiders import Follow
 
 from adaptive.frugal import Frugal, simulate
+from adaptive.small_sites import title
 from scrapy_smartdedup._learner.rules.requests import learner_for
 from scrapy_smartdedup._pages.noise import without
 from scrapy_smartdedup._pages.page import read_markup
@@ -818,3 +819,16 @@ def test_a_site_that_answers_any_id_is_no_maze_without_fresh_links(seed):
     assert (
         len(simulate(tree(300), start="/p/1", depth_first=True, width=16, seed=seed).pages) == 300
     )
+
+
+def test_tabs_with_figures_of_their_own_are_no_filters_of_the_list_beside_them():
+    def app(visit):
+        if visit.path == "/":
+            return page(prose("home"), [(f"/p/{n}", title(n)) for n in range(60)])
+        cells = (f"<td>{n}</td>" for n in random.Random(visit.target).choices(range(60), k=4))
+        tabs = (f'<a href="{visit.path}?tab={one}">{one}</a>' for one in ("one", "two", "six"))
+        similar = [(f"/p/{n}", title(n)) for n in random.Random(visit.path).sample(range(60), 4)]
+        body = f"<table><tr>{''.join(cells)}</tr></table><nav>{''.join(tabs)}</nav>"
+        return page(f"<h2>{title(visit.number)}</h2>{body}", similar)
+
+    assert len(simulate(app).targets) == 1 + 4 * 60

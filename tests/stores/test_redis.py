@@ -284,3 +284,9 @@ def test_a_redis_that_evicts_is_refused_and_an_eviction_stops_the_crawl(serve, c
     assert "`maxmemory-policy noeviction`" in worker.log
     refused = crawl(site.url("/p/1"), redis_url=redis.url, clean=False)
     assert "set its maxmemory-policy to noeviction" in refused.log.splitlines()[-1]
+
+
+def test_a_redis_that_evicts_only_keys_that_expire_is_refused_too(serve, crawl, redis_servers):
+    server = redis_servers.start("maxmemory 100mb", "maxmemory-policy volatile-lru")
+    refused = crawl(serve(tree(1)).url("/p/1"), redis_url=server.url, clean=False)
+    assert "set its maxmemory-policy to noeviction" in refused.log.splitlines()[-1]
