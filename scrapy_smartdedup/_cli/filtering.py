@@ -119,7 +119,9 @@ def _without_other_columns(name: str, lines: Iterator[Line]) -> Iterator[Line]:
         head.append((number, line))
         if "://" in line or len(head) == _HEAD:
             break
-    for delimiter in "\t;," if head else "":
+    # A cell's text may hold another delimiter, so those of the header are tried first.
+    header = head[-2][1] if len(head) > 1 else ""
+    for delimiter in sorted("\t;,", key=lambda one: -header.count(one)) if head else "":
         rows = [next(csv.reader([line], delimiter=delimiter)) for _, line in head]
         column = next((at for at, one in enumerate(rows[-1]) if _IS_URL(one.strip())), None)
         has_header = len(rows) > 1 and len(rows[-2]) == len(rows[-1]) > 1

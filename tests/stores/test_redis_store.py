@@ -2,10 +2,10 @@
 
 import json
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from redis.backoff import NoBackoff
+from redis.exceptions import ConnectionError
 from redis.retry import Retry
 from support.redis_servers import form_cluster
 
@@ -51,7 +51,9 @@ def test_a_call_that_the_client_repeats_works_once(redis_servers, is_cluster):
         server.client.config_set("cluster-announce-port", proxy.port)
         form_cluster([server])
         url = url.replace("redis:", "redis+cluster:")
-    with opened(url, extra={"retry": Retry(NoBackoff(), 1)}) as store:
+    with opened(
+        url, extra={"retry": Retry(NoBackoff(), 1), "retry_on_error": [ConnectionError]}
+    ) as store:
         for call, _ in every_step(store, 0):  # loads the scripts
             call()
         for lost, (call, expected) in enumerate(every_step(store, 1), 1):
@@ -111,8 +113,9 @@ def test_a_job_opens_on_a_full_redis(redis):
 
 
 def test_a_job_is_not_upgraded_under_workers_of_the_earlier_format(redis_servers, monkeypatch):
-    dump = Path(__file__).parents[1] / "releases" / "1.0" / "dump.rdb"
-    server = redis_servers.start(dump=dump.read_bytes())
+    server = redis_servers.start()
+    with opened(server.url, "adaptive") as store:
+        server.client.set("smartdedup:adaptive:job", json.dumps({**store.shape, "format": 1}))
 
     def stored_format():
         return json.loads(server.client.get("smartdedup:adaptive:job"))["format"]

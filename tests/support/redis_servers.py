@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import ExitStack, suppress
 
+import pytest
 import redis
 
 from support.sites import wait_for
@@ -124,6 +125,8 @@ class RedisServers(ExitStack):
     def start(self, *lines, flags=(), dump=None):
         server = RedisServer(self._folder, lines if flags else ['save ""', *lines], flags)
         if dump:
+            if b" v=6." in subprocess.check_output(["redis-server", "--version"]):
+                pytest.skip("the stored samples are dumps of Redis 7")
             (server.folder / "dump.rdb").write_bytes(dump)
         self.callback(server.start().kill)
         return server

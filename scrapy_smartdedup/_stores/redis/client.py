@@ -18,6 +18,13 @@ from ..._errors import StoreError
 TIMEOUT = 5.0  # seconds without an answer, after which Redis counts as down
 
 
+class _KeptNodes(dict[str, Any]):
+    """Keeps a node that has failed. redis-py 5 forgets it, and finds none after an outage."""
+
+    def pop(self, name: str, default: Any = None) -> Any:
+        return self.get(name, default)
+
+
 def without_secrets(url: str) -> str:
     scheme, _, rest = url.partition("://")
     return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
@@ -68,7 +75,11 @@ def client_for(url: str, extra: Mapping[str, Any] | None = None) -> Any:
         ) from None
     if topology == "cluster":
         given["retry"] = Retry(NoBackoff(), 1)  # the second try follows a slot that has moved
-        return RedisCluster(startup_nodes=[ClusterNode(*one) for one in addresses], **given)
+        seeds = [ClusterNode(*one) for one in addresses]
+        cluster = RedisCluster(startup_nodes=seeds, dynamic_startup_nodes=False, **given)
+        manager = cluster.nodes_manager
+        manager.startup_nodes = _KeptNodes({**manager.startup_nodes, **manager.nodes_cache})
+        return cluster
     if not service:
         raise StoreError(f"a Sentinel URL names its service, as in {scheme}://host:26379/mymaster")
     asking = {name: value for name, value in given.items() if name.startswith(("ssl", "socket"))}
