@@ -21,7 +21,7 @@ def test_the_example_ends_with_every_real_page_in_its_index(tmp_path):
             "pages",
             "-a",
             f"url={site.url}",
-            "-s",
+            *("-s", "SMART_DEDUP_ALLOWANCE=50", "-s"),
             f"SEARCH_INDEX={tmp_path / 'index'}",
         ]
         assert "ERROR" not in command(*words, module="scrapy", cwd=PROJECT).err

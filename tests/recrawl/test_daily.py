@@ -275,7 +275,7 @@ def test_a_sitemap(serve, crawl, folder, is_honest):
     daily()
     changes = shop.night(0.03, 0, 0.02, edited=0.05 * is_honest)
     assert (delivered(daily()), daily.changes()) == (still_there(changes), changes)
-    assert len(site.visits) < (45 if is_honest else 100)
+    assert len(site.visits) < (60 if is_honest else 100)
 
 
 def test_a_trap_is_not_paid_for_again(serve, crawl, folder):

@@ -7,8 +7,10 @@ import io
 import json
 import multiprocessing
 import os
+import runpy
 import subprocess
 import sys
+import tempfile
 import traceback
 from contextlib import ExitStack, redirect_stdout, suppress
 from pathlib import Path
@@ -128,15 +130,29 @@ class Crawls(ExitStack):
         return self.start(*args, **kwargs).wait(clean=clean)
 
 
+def _command(folder, module, words, cwd, environment):
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(cwd)
+    for number, name in enumerate(["in", "out", "err"]):
+        os.dup2(os.open(folder / name, os.O_RDWR | os.O_CREAT), number)
+    sys.stdin = os.fdopen(0)
+    sys.argv[1:], sys.path[:0] = words, [cwd]
+    runpy.run_module(module, run_name="__main__", alter_sys=True)
+
+
 def command(*words, stdin=b"", cwd=None, status=0, module="scrapy_smartdedup"):
-    done = subprocess.run(
-        [sys.executable, "-m", module, *map(str, words)],
-        input=stdin,
-        cwd=cwd,
-        capture_output=True,
-        timeout=120,
-    )
-    done.out, done.err = (data.decode(errors="replace") for data in (done.stdout, done.stderr))
+    """As `python -m MODULE WORDS` would run."""
+    with tempfile.TemporaryDirectory() as name:
+        (folder := Path(name)).joinpath("in").write_bytes(stdin)
+        arguments = [folder, module, [*map(str, words)], str(cwd or Path.cwd()), dict(os.environ)]
+        process = FORK.Process(target=_command, args=arguments)
+        process.start()
+        process.join(120)
+        process.kill()
+        outputs = [(folder / name).read_bytes() for name in ("out", "err")]
+    done = subprocess.CompletedProcess(words, process.exitcode, *outputs)
+    done.out, done.err = (data.decode(errors="replace") for data in outputs)
     assert status is None or done.returncode == status, done.err
     return done
 
