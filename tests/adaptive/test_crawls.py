@@ -123,14 +123,14 @@ def test_pages_that_say_little_all_arrive(alone, kind, spell, order):
 
 
 @pytest.mark.parametrize("kind", [*AS_BYTES, "pdf"])
-@pytest.mark.slow(runs=3)
+@pytest.mark.slow(runs=2)
 def test_and_so_they_do_through_scrapy(serve, crawl, kind):
     done = crawl(serve(catalogue(LITTLE[kind], "/?file={}", size=100)).url())
     assert found(done, "/?file") == 100
 
 
 @pytest.mark.parametrize("kind", ["own number", *IN_CHAINS])
-@pytest.mark.slow(runs=4)
+@pytest.mark.slow(runs=2)
 def test_a_chain_of_such_pages_is_followed(alone, kind):
     def app(visit):
         n = visit.number or 0
@@ -183,6 +183,7 @@ def test_a_json_api_of_numbers_paged_by_cursor(serve, crawl, values):
 
 @ORDERS
 @pytest.mark.parametrize("spell", ["/item/{}", "/item?shelf=3&file={}"])
+@pytest.mark.slow(runs=2)
 def test_items_whose_whole_text_was_on_the_listing(alone, order, spell):
     site = alone.serve(catalogue(lambda n: page(prose(n)), spell, blurb=prose))
     assert found(alone.crawl(site.url(), **order), "/item") == SIZE
@@ -196,7 +197,7 @@ def test_titled_items_that_need_many_parameters(alone, order):
 
 
 @ORDERS
-@pytest.mark.slow(runs=1)
+@pytest.mark.slow(runs=0)
 def test_a_side_view_does_not_use_up_an_items_own_page(alone, order):
     names = prose("names", 15).replace(".", "").split()
     views = ["diff", "blame", "file", "log", "raw"]
@@ -210,6 +211,7 @@ def test_a_side_view_does_not_use_up_an_items_own_page(alone, order):
     assert found(alone.crawl(alone.serve(app).url(), 1000, **order), "/file/") == len(names)
 
 
+@pytest.mark.slow(runs=0)
 def test_two_good_views_of_a_name_do_not_open_its_empty_ones(alone):
     names = prose("names", 13).replace(".", "").split()[:100]
     views = ["talk", "notes", "print", "share"]
@@ -228,6 +230,7 @@ def test_two_good_views_of_a_name_do_not_open_its_empty_ones(alone):
 
 
 @pytest.mark.parametrize("dead", [None, page("Leer"), redirect("/")], ids=["404", "200", "302"])
+@pytest.mark.slow(runs=0)
 def test_a_range_of_ids_with_one_in_twenty_alive(alone, dead):
     alive = set(random.Random(5).sample(range(1, 301), 15))
 
@@ -244,6 +247,7 @@ def with_spell(app, answer, start=60):
     return lambda visit: answer(visit) if start <= next(visits) < start + 70 else app(visit)
 
 
+@pytest.mark.slow(runs=0)
 def test_a_spell_of_503s(serve, crawl):
     site = serve(with_spell(catalogue(lambda n: page(prose(n))), lambda _: Reply("Busy", 503)))
     assert found(crawl(site.url(), clean=False)) == SIZE
@@ -282,7 +286,7 @@ def test_pages_behind_a_passing_wall_are_fetched_again(serve, crawl, wall):
 
 @pytest.mark.parametrize("wall", WALLS)
 @pytest.mark.parametrize(("start", "has_clock"), [(1, True), (5, False), (8, True), (33, False)])
-@pytest.mark.slow(runs=3)
+@pytest.mark.slow(runs=2)
 def test_wherever_the_wall_meets_the_experiments(alone, wall, start, has_clock):
     """A page that is fetched twice, once behind the wall, must not make its content noise."""
     app = with_spell(items_on_one_page, WALLS[wall], start)
@@ -320,6 +324,7 @@ def test_a_lone_item_behind_the_wall_that_a_listing_met(alone, order):
     assert {prose(n) for n in range(1, SIZE + 1)} <= {item["text"] for item in done.items}
 
 
+@pytest.mark.slow(runs=0)
 def test_a_control_that_is_always_refused_is_not_tried_on_every_page(alone):
     def item(n):
         return page(f'{prose(n)}<p class="tools"><a href="/edit/{n}">Edit</a></p>')
@@ -356,6 +361,7 @@ def test_a_script_that_also_serves_the_login_page_is_no_wall(depth_first):
     assert "gave only a login" not in crawl.log
 
 
+@pytest.mark.slow(runs=0)
 def test_items_whose_links_carry_their_place_in_a_listing(alone):
     def app(visit):
         if visit.path != "/":
@@ -411,7 +417,7 @@ def test_views_of_a_titled_page_are_parked_whichever_way_its_hash_is_spelled(alo
         ("/calendar/{:%Y}/{:%B}", {}),
     ],
 )
-@pytest.mark.slow(runs=1)
+@pytest.mark.slow(runs=0)
 def test_events_behind_empty_months_and_their_empty_days(alone, order, spell):
     months = [date(2020 + n // 12, n % 12 + 1, 1) for n in range(-200, 200)]
     at_month = {spell.format(month, month): at for at, month in enumerate(months)}
@@ -433,6 +439,7 @@ def test_events_behind_empty_months_and_their_empty_days(alone, order, spell):
     assert len(done.requests) <= 1500
 
 
+@pytest.mark.slow(runs=0)
 def test_months_are_walked_after_years_in_the_same_long_spelling_were_empty(alone):
     def at(view, year, month=1):
         return f"/{view}?year={year}&month={month}&day=1&hour=0&minute=0"
@@ -522,7 +529,7 @@ def test_traps_that_only_content_shows_breadth_first(alone, trap):
 
 
 @pytest.mark.parametrize("trap", [facets, soft_404])
-@pytest.mark.slow(runs=1)
+@pytest.mark.slow(runs=0)
 def test_traps_that_only_content_shows(serve, crawl, trap):
     site = serve(trapped(trap))
     done = crawl(site.url(), "WithErrback")
@@ -550,6 +557,7 @@ def test_a_slow_headline_is_noise_though_noise_was_most_of_the_first_page():
     assert one == later
 
 
+@pytest.mark.slow(runs=2)
 def test_the_summary_says_what_stayed_parked(serve, crawl, any_store):
     done = crawl(serve(views(200)).url(), **any_store)
     assert f"{done.stats['smartdedup/parked']:,} URLs left out" in done.log
@@ -573,7 +581,7 @@ def test_the_summary_says_how_sure_the_audit_is(serve, crawl):
     [STOCK_SCHEDULER, {"ADDONS": {}, "DUPEFILTER_CLASS": "scrapy_smartdedup.SmartDupeFilter"}],
     ids=["another scheduler", "dupefilter alone"],
 )
-@pytest.mark.slow(runs=1)
+@pytest.mark.slow(runs=0)
 def test_the_mode_works_without_our_scheduler(serve, crawl, settings):
     done = crawl(serve(trapped(facets)).url(), "WithErrback", **settings)
     assert found(done) == REAL
@@ -621,7 +629,7 @@ def test_a_redirect_is_not_lost_behind_a_parked_twin(serve, crawl):
     ],
     ids=str,
 )
-@pytest.mark.slow(runs=5)
+@pytest.mark.slow(runs=2)
 def test_the_spiders_author_knows_best(serve, crawl, options, is_parked):
     done = crawl(serve(views(80)).url(), arguments={"request_options": options})
     assert (len(done.pages) < 81) == is_parked
@@ -642,6 +650,7 @@ class Marking(Follow):
         return super().item(response)
 
 
+@pytest.mark.slow(runs=0)
 def test_a_spider_can_mark_a_page_as_fruitful(serve, crawl):
     assert len(crawl(serve(views(80)).url(), "adaptive.test_crawls.Marking").pages) == 81
 

@@ -35,7 +35,7 @@ def test_an_ordinary_site_ends_and_loses_nothing(family, seed):
         pytest.param(Shop, 39, id="related products with one description"),
     ],
 )
-@pytest.mark.slow(runs=1)
+@pytest.mark.slow(runs=0)
 def test_designs_that_are_easily_misread(family, seed):
     check(family(seed))
 
@@ -49,7 +49,7 @@ def test_designs_that_are_easily_misread(family, seed):
     ],
     ids=["months counted from today", "all names repeat", "a tag links a whole post first"],
 )
-@pytest.mark.slow(runs=1)
+@pytest.mark.slow(runs=0)
 def test_designs_that_need_the_allowance(family, design):
     site = next(one for one in map(family, count()) if design.items() <= vars(one.design).items())
     check(site, allowance=1000)

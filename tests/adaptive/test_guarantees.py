@@ -64,6 +64,7 @@ def spelling(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow(runs=2)
 def test_1_a_site_with_under_a_thousand_pages_that_do_not_pay_is_fetched_whole(seed):
     pick, size = random.Random(seed), 990
     parents = [pick.randrange(max(n - pick.choice([1, 9, 900]), 0), n) for n in range(1, size)]
@@ -115,6 +116,7 @@ def test_2_but_an_endless_chain_of_composed_urls_is_cut(run):
 
 
 @pytest.mark.parametrize("value", ["{n}", "2024-01-{day:02}T{hour:02}:00", "{code}"])
+@pytest.mark.slow(runs=2)
 def test_3_any_new_value_of_a_spider_that_picks_its_pages_pays(run, value):
     """The value stands where the judge of pages does not look."""
 
@@ -197,6 +199,7 @@ def test_4_but_not_where_the_site_disowns_page_after_page(run):
 
 
 @pytest.mark.parametrize("levels", [3, 5])
+@pytest.mark.slow(runs=2)
 def test_5_a_kind_is_judged_by_where_it_leads(run, levels):
     """Records lie under several levels of listings that say nothing."""
     width = {3: 6, 5: 3}[levels]
@@ -213,6 +216,7 @@ def test_5_a_kind_is_judged_by_where_it_leads(run, levels):
 
 
 @pytest.mark.parametrize(("days", "gap"), [(1, 399), (7, 57), (31, 36), (366, 36)])
+@pytest.mark.slow(runs=4)
 def test_6_a_dated_series_is_followed_over_a_gap(run, days, gap):
     first = date(1960, 1, 1) + timedelta(run.seed)
     busy = [first + timedelta(days * steps) for steps in (0, 1, gap + 1)]

@@ -61,7 +61,7 @@ def test_months_that_another_link_reached_first(ahead):
 @ORDERS
 @pytest.mark.parametrize("spell", ["/browse?dir={}", "/browse?dir={}&v=list", "/browse/dir/{}"])
 @pytest.mark.parametrize("is_loop", [False, True], ids=["tree", "loop"])
-@pytest.mark.slow(runs=3)
+@pytest.mark.slow(runs=2)
 def test_a_repeated_folder_name_in_a_value(spell, is_loop, depth_first):
     def app(visit):
         if visit.path.startswith("/file/"):

@@ -27,6 +27,7 @@ def store_entry(folder, topic, entry):
     store.close()
 
 
+@pytest.mark.slow(runs=0)
 def test_a_finished_job_that_is_run_again_fetches_nothing(tmp_path):
     app = small_sites.a_random_column().app
     first = simulate(app, JOBDIR=str(tmp_path))
@@ -35,6 +36,7 @@ def test_a_finished_job_that_is_run_again_fetches_nothing(tmp_path):
     assert second.stats["smartdedup/parked"] == first.stats["smartdedup/parked"] > 0
 
 
+@pytest.mark.slow(runs=0)
 def test_but_goes_on_with_a_larger_allowance(tmp_path):
     app = small_sites.a_diff_of_any_two_revisions().app
     first = simulate(app, JOBDIR=str(tmp_path))

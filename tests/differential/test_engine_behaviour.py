@@ -219,6 +219,7 @@ class Checked(scrapy.Spider):
 '''
 
 
+@pytest.mark.slow(runs=0)
 def test_scrapy_check_and_fetch_leave_a_stored_job_alone(serve, crawl, tmp_path):
     site, job = serve(tree(200)), str(tmp_path / "job")
     crawl(site.url("/p/1"), JOBDIR=job, CLOSESPIDER_PAGECOUNT=5, clean=False)

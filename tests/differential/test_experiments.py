@@ -28,6 +28,7 @@ class Reading(Plain):
         yield from self.parse(response)
 
 
+@pytest.mark.slow(runs=0)
 def test_they_obey_robots_txt_and_call_no_errback(compare):
     _, ours = compare(lambda: stories, Reading, items=SIZE, ROBOTSTXT_OBEY=True)
     assert ours.crawl.stats["robotstxt/forbidden"]

@@ -183,6 +183,7 @@ class Offsite(Plain):
         PollingWithOneRequest,
     ),
 )
+@pytest.mark.slow(runs=7)
 def test_nothing_differs(compare, spider):
     compare(site, spider, items=SIZE)
 
@@ -196,6 +197,7 @@ class FallingBack(Plain):
         )
 
 
+@pytest.mark.slow(runs=0)
 def test_urls_that_an_errback_composes_are_fetched(compare):
     def make_app():
         links = [(f"/gone/{n}", prose(n, 1)) for n in range(100)]
@@ -214,6 +216,7 @@ class HiddenPrices(Plain):
         yield from self.parse(response)
 
 
+@pytest.mark.slow(runs=0)
 def test_pages_that_read_the_same_but_give_other_items_are_not_merged(compare):
     def app(visit):
         if visit.path == "/":

@@ -198,6 +198,7 @@ class Proxied(Plain):
         *(HalfItems, Awaiting, InlineDownloads, Errbacks, Retrying, Media, Proxied),
     ),
 )
+@pytest.mark.slow(runs=7)
 def test_nothing_differs(compare, spider):
     compare(shop, spider, items=SIZE)
 
@@ -216,6 +217,7 @@ class Fed(RedisSpider):
 
 
 @pytest.mark.engine
+@pytest.mark.slow(runs=0)
 def test_a_redis_spider(serve, crawl, redis):
     site, outcomes = serve(shop()), []
     for own in (STOCK, {"redis_url": redis.url}):

@@ -182,7 +182,7 @@ def test_steering_a_running_crawl(serve, crawl, lasting_store):
     assert running.stats["smartdedup/drop/deny"] + len(site.visits) == 61
 
 
-@pytest.mark.slow(runs=1)
+@pytest.mark.slow(runs=0)
 def test_allow_lets_parked_requests_through(serve, crawl, lasting_store):
     links = [f"/?view={word}" for word in prose(0, 10).split()]
     site = serve(lambda visit: page("", links))
@@ -225,7 +225,7 @@ def test_parked_pages_do_not_wait_for_another_sites_rate(serve, crawl):
     wait_for(lambda: sum("talk" in target for target in site.hits) == 30)
 
 
-@pytest.mark.slow(runs=1)
+@pytest.mark.slow(runs=0)
 def test_one_url_that_always_refuses_does_not_cost_the_site(serve, crawl, any_store):
     site = serve(lambda visit: Reply("", 429) if visit.number == 31 else tree(31)(visit))
     done = crawl(site.url("/p/1"), ban_max=0.1, CONCURRENT_REQUESTS=1, clean=False, **any_store)

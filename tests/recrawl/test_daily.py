@@ -278,6 +278,7 @@ def test_a_sitemap(serve, crawl, folder, is_honest):
     assert len(site.visits) < (60 if is_honest else 100)
 
 
+@pytest.mark.slow(runs=0)
 def test_a_trap_is_not_paid_for_again(serve, crawl, folder):
     shop = Shop(50)
     sorts = "".join(f'<a href="/sorted?by={by}">{by}</a>' for by in prose(0, 12).split())
@@ -326,6 +327,7 @@ def test_rounds_need_a_store(serve, crawl):
     assert not site.visits
 
 
+@pytest.mark.slow(runs=0)
 def test_a_clock_that_ticks_too_late_to_be_found_as_noise(serve, crawl, folder):
     shop = Shop(100, etags=False)
 

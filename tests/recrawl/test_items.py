@@ -74,6 +74,7 @@ class FromListing(Spider):
         yield from response.follow_all(css=".pager a")
 
 
+@pytest.mark.slow(runs=0)
 def test_an_item_with_a_key_may_move_to_the_next_page(daily_on, tmp_path):
     shop = Shop(50)
     daily = daily_on(shop, f"{HERE}.FromListing", item_key="sku")
@@ -268,6 +269,7 @@ def test_a_mended_selector_brings_every_item_though_the_server_says_304(daily_on
     assert len(daily(IS_MENDED=True).items) == 40
 
 
+@pytest.mark.slow(runs=0)
 def test_every_page_is_fetched_within_fourteen_rounds_and_not_all_at_once(daily_on):
     shop = Shop(28, etags="constant")
     daily = daily_on(shop, "ByRules", experiments=False)

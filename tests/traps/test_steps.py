@@ -132,6 +132,7 @@ def test_a_folder_that_comes_round_again_is_empty_whatever_figures_it_has():
     assert walk(app, "/top/") == 6
 
 
+@pytest.mark.slow(runs=0)
 def test_a_page_too_long_to_remember_is_still_compared():
     filler = prose("long", 500) + " 7," * 9000
     assert walk(days(lambda _: filler), f"/day/{FIRST}", most=45) < 45

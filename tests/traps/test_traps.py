@@ -68,7 +68,7 @@ def test_an_endless_calendar_ends_but_a_gap_is_crossed(serve, crawl, mode, spell
 
 
 @MODES
-@pytest.mark.slow(runs=1)
+@pytest.mark.slow(runs=0)
 def test_an_archive_that_keeps_saying_something_is_followed_to_its_end(serve, crawl, mode):
     first = datetime.date(1851, 9, 18)
 
