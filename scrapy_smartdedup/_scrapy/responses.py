@@ -167,3 +167,5 @@ class Responses:
             for rule in self._policy.on_callback_end:
                 with self._storage:
                     rule.on_callback_end(download.candidate, download.reply)
+            if not self._context.installed.scheduler:  # then it lasts as long as its request
+                download.reply.body = b""
