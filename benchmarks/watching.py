@@ -3,7 +3,6 @@
 import argparse
 import tempfile
 import time
-from collections import Counter
 from contextlib import closing, redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -12,9 +11,10 @@ from many_sites import SHAPE, RedisServers, fill
 
 from scrapy_smartdedup import Decision
 from scrapy_smartdedup._cli.main import main as smartdedup
+from scrapy_smartdedup._limits.top import SiteCounts
 from scrapy_smartdedup._reporting.log import LogWriter, entry_for
 from scrapy_smartdedup._reporting.new_pages import NewPages
-from scrapy_smartdedup._reporting.progress import FETCHING, Batch, Progress, look_at
+from scrapy_smartdedup._reporting.progress import FETCHING, Progress, look_at
 from scrapy_smartdedup._stores.opening import redis_link
 from scrapy_smartdedup._stores.redis.store import RedisStore
 from scrapy_smartdedup._stores.sqlite.store import FolderStore
@@ -56,7 +56,11 @@ def explain(folder: Path) -> None:
 
 def prepare(store, sites) -> None:
     fill(store, [f"q {site}  " for site in sites])
-    Batch({"pages": Counter(sites), "items": Counter(sites)}, "{}").write(store.control, "gone")
+    counts = SiteCounts(store.control)
+    for site in sites:
+        counts.add("pages", site)
+        counts.add("items", site)
+    counts.flush()
 
 
 def look(store) -> float:
