@@ -91,7 +91,9 @@ class Kinds:
         is_control = self._is_control(at)
         is_titled = bool(at.label) and not is_made_up and self._is_new_title(at, url)
         # Junk multiplies with each page, and would hide the few real links of its place.
-        unpaid = shape_of(url._replace(pairs=[])) if is_titled else min(at.gap, _GAPS)
+        is_refinement = bool(link.parent and link.parent.path == url.path)
+        untitled = f"{min(at.gap, _GAPS)} {is_refinement}"
+        unpaid = shape_of(url._replace(pairs=[])) if is_titled else untitled
         traits = {ON_PAYING: at.label * is_control, ON_UNPAID: unpaid}
         name = f"{at.place} {traits.get(standing, is_made_up)} {link.callback}"
         kind = f"{standing}{at.role}{crc32(name.encode()):x}"

@@ -22,7 +22,7 @@ def search(visit):
     """Ten filters in any combination, which never find anything."""
     chosen = set(visit.query)
     targets = {"&".join(f"{n}=1" for n in sorted(chosen | {name})) for name in "abcdefghijklmn"}
-    picked = random.Random(visit.target).sample(sorted(targets), 3)
+    picked = random.Random(visit.target).sample(sorted(targets), min(len(targets), 3))
     return page("No results", [(f"/search?{one}", "filter") for one in picked])
 
 

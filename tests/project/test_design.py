@@ -134,7 +134,9 @@ def test_the_reference_of_names_meta_keys_and_signals():
 
 
 def test_the_stats_reference():
-    counted = in_source(r'(?:(?<!history\.)\b_?count\("|inc_value\("smartdedup/)([a-z][\w/]+)"') - {
+    counted = in_source(
+        r'(?:(?<!history\.)(?<!ledger\.)\b_?count\("|inc_value\("smartdedup/)([a-z][\w/]+)"'
+    ) - {
         "dequeued",
         "enqueued",
     }
