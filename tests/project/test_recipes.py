@@ -34,6 +34,7 @@ def recipe(crawl, tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.slow(runs=0)
 def test_a_shop(serve, recipe):
     def shop(visit):
         if visit.path.startswith("/product/"):

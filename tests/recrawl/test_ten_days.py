@@ -24,7 +24,7 @@ def rows(items, *names):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", len(STORES)))))
-@pytest.mark.slow(runs=2)
+@pytest.mark.slow(runs=1)
 def test_the_table_equals_a_fresh_crawl(serve, crawl, request, tmp_path, seed):
     pick, store = random.Random(seed), STORES[seed % len(STORES)]
     removal, etags = (

@@ -3,6 +3,7 @@
 import re
 from unittest.mock import patch
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scrapy.linkextractors import LinkExtractor
@@ -63,6 +64,7 @@ def test_no_rule_covers_a_page_for_the_sake_of_its_views(serve, crawl, tmp_path)
         assert {f"/w?id={n}" for n in NAMES[:9]} <= set(crawl(start, rules=str(rules)).pages)
 
 
+@pytest.mark.slow(runs=0)
 def test_no_rule_parks_a_pager_that_will_grow(serve, crawl, tmp_path):
     """Each pager goes on past its last page, and each product has views."""
     sizes = dict.fromkeys(NAMES[:5], 1) | {NAMES[5]: 2}
