@@ -30,6 +30,8 @@ _LISTS = 6  # different ones in a place, after which it is known to hold no fixe
 _MAX_TRAIL = 8
 _COUNTS = 2  # figures that a list may show of itself, such as its length and its page
 _TITLE = 3  # words in a label that names one page, as against a menu's entry
+_UNMARKED = 5  # a site that marks all of its records may still leave its home page unmarked
+_HEEDS_NOINDEX = fact("heeds noindex")
 _TIME_OF_DAY = re.compile(rb"(?<![^ ,])(\d\d?):(\d\d)(?![^ ,])")
 _NAMES = re.compile(r"%[0-9A-F]{2}|([^\W_]+)")
 
@@ -124,18 +126,18 @@ def _judge_figures(
 
 
 class Judge:
-    __slots__ = ("_facts", "_first", "_heeds_noindex", "_last", "frame")
+    __slots__ = ("_facts", "_first", "_last", "_unmarked", "frame")
 
     def __init__(self, facts: Table) -> None:
         self._facts = facts
         self._last: Bounded[tuple[int, int], frozenset[int]] = Bounded(_MAX_KINDS)
         self._first: frozenset[int] = frozenset()  # stands in for that, for a kind's first page
-        self._heeds_noindex = False
+        self._unmarked = 0  # listed pages that paid without `noindex`, less those with it
         self.frame: set[bytes] = set()
 
     def is_disowned(self, page: Page) -> bool:
         """Return whether it is marked `noindex`, on a site that leaves its real pages unmarked."""
-        return page.is_noindex and self._heeds_noindex
+        return page.is_noindex and bool(self._facts.get(_HEEDS_NOINDEX))
 
     def read(self, url: Url, page: Page, texts: Texts) -> Reading:
         """Read a page beside what the site has shown.
@@ -164,7 +166,9 @@ class Judge:
         if judgement.verdict == Verdict.DATA and not is_folder:
             self._facts.put(_as_record(reading.url, reading))
         if judgement.verdict.pays and page.texts and arrival.at.beside >= LIST:
-            self._heeds_noindex |= not page.is_noindex
+            self._unmarked += -1 if page.is_noindex else 1
+            if self._unmarked >= _UNMARKED:
+                self._facts.put(_HEEDS_NOINDEX)
         return judgement
 
     def _is_named(self, url: Url) -> bool:

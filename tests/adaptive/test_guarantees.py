@@ -165,6 +165,19 @@ def test_3_a_price_in_a_long_text_is_fetched_even_under_noindex():
     assert len(simulate(app, whole_pages).items) == 201
 
 
+def test_4_noindex_means_nothing_where_only_a_few_pages_lack_it():
+    def app(visit):
+        if visit.path == "/":
+            return page(prose("home"), [(f"/{name}", name) for name in ("about", "terms", "help")])
+        if visit.path == "/help":
+            return page(prose("help"), [(f"/p/{n}", title(n)) for n in range(100)])
+        if visit.path.startswith("/p/"):
+            return noindex(page(f"<h2>{title(visit.number)}</h2>{1000 + 7 * visit.number} lbs"))
+        return page(prose(visit.path))
+
+    assert len(simulate(app, follow_everything, allowance=0).targets) == 104
+
+
 def test_4_every_link_on_a_paying_page_is_fetched(run):
     """Though they lead to pages with only a frame, and some have no title."""
     links = [(spelling(run.seed).format(n), title(n) if n % 2 else "more") for n in range(200)]
