@@ -23,7 +23,7 @@ def rows(items, *names):
     return sorted((urlsplit(one["url"]).path, *(one[name] for name in names)) for one in items)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", len(STORES)))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", len(STORES))))[::-1])
 @pytest.mark.slow(runs=1)
 def test_the_table_equals_a_fresh_crawl(serve, crawl, request, tmp_path, seed):
     pick, store = random.Random(seed), STORES[seed % len(STORES)]
