@@ -1,6 +1,7 @@
 import sys
 from pathlib import Path
 
+import pytest
 from support.crawls import STOCK, command, command_json
 from support.spiders import Follow
 
@@ -14,6 +15,7 @@ from example.pipelines import search  # noqa: E402
 from example.site import Limiter, serving  # noqa: E402
 
 
+@pytest.mark.slow(runs=0)  # the tutorial crawls the same site
 def test_the_example_ends_with_every_real_page_in_its_index(tmp_path):
     with serving() as site:
         words = [
