@@ -31,8 +31,9 @@ def pytest_collection_modifyitems(config, items):
             slow[item.path, item.originalname].append(item)
     left_out = []
     for (_, name), cases in slow.items():
-        runs = cases[0].get_closest_marker("slow").kwargs["runs"]
-        cases = cases[:: -1 if len(name) % 2 else 1]
+        options = cases[0].get_closest_marker("slow").kwargs
+        runs, cases = options["runs"], cases[:: -1 if len(name) % 2 else 1]
+        cases.sort(key=lambda case: not case.name.endswith(f"[{options.get('first')}]"))
         kept = [cases[at * len(cases) // runs] for at in range(runs)]
         left_out += [case for case in cases if case not in kept]
     config.hook.pytest_deselected(items=left_out)

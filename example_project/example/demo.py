@@ -19,8 +19,8 @@ PROJECT = Path(__file__).parent.parent
 PAGE_LIMIT = 2000
 
 
-def start_crawl(site: Site, **settings: object) -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-m", "scrapy", "crawl", "pages", "-a", f"url={site.url}"]
+def start_crawl(site: Site, spider: str = "pages", **settings: object) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-m", "scrapy", "crawl", spider, "-a", f"url={site.url}"]
     for name, value in {
         "LOG_LEVEL": "ERROR",
         "CLOSESPIDER_PAGECOUNT": PAGE_LIMIT,
@@ -76,7 +76,7 @@ def two_days() -> None:
     with serving() as site, tempfile.TemporaryDirectory() as job:
         for site.day in (1, 2):
             site.served.clear()
-            if start_crawl(site, JOBDIR=job, SMART_DEDUP_RECRAWL=True).wait():
+            if start_crawl(site, "products", JOBDIR=job, SMART_DEDUP_RECRAWL=True).wait():
                 sys.exit("The crawl failed.")
             print(f"Day {site.day}: {site.served.total()} pages fetched", flush=True)
         command = [sys.executable, "-m", "scrapy_smartdedup"]

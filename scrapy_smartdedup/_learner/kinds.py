@@ -92,7 +92,8 @@ class Kinds:
         is_titled = bool(at.label) and not is_made_up and self._is_new_title(at, url)
         # Junk multiplies with each page, and would hide the few real links of its place.
         is_refinement = bool(link.parent and link.parent.path == url.path)
-        untitled = f"{min(at.gap, _GAPS)} {is_refinement}"
+        # A number cannot be a new title, so numbered links must not share a kind with known titles.
+        untitled = f"{min(at.gap, _GAPS)} {is_refinement} {bool(at.label)}"
         unpaid = shape_of(url._replace(pairs=[])) if is_titled else untitled
         traits = {ON_PAYING: at.label * is_control, ON_UNPAID: unpaid}
         name = f"{at.place} {traits.get(standing, is_made_up)} {link.callback}"

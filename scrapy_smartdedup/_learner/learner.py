@@ -131,7 +131,7 @@ class Learner:
         role, days = step_between(site.idle.identity(page.links.url), site.idle.identity(url))
         gap = max(GAP_DAYS, GAP_STEPS * page.strides.get(days > 0, abs(days))) if days else 1
         reach = round(abs(days) / gap, 6)
-        if not (days or url.pairs) and url.path.startswith(page.links.url.path):
+        if not days and url.path.startswith(page.links.url.path):
             entries = page.links.entries  # a folder that holds only a folder has nothing to show
             reach = (url.text in entries and (page.has_paid or len(entries) == 1)) / WALK
         return Position(
@@ -231,7 +231,7 @@ class Learner:
         url = site.idle.identity(link.url)
         return 0 if not link.parent or site.idle.would_prove(url) else site.kinds.rank(link, url)
 
-    def decide(self, link: Link) -> tuple[Decision, str] | None:
+    def decide(self, link: Link, *, was_parked: bool = True) -> tuple[Decision, str] | None:
         """Return None to fetch the link now, or else why not, and the kind to park it under."""
         site = self.sites[link.url.netloc]
         url, urls, kinds = site.idle.identity(link.url), site.ledger.urls, site.kinds
@@ -244,6 +244,8 @@ class Learner:
         if site.in_flight.get(url.text, (link.url.text,))[0] != link.url.text:
             return Decision(PARK, "deferred"), DEFERRED
         claim = urls.get(_claim_key(url)) or 0
+        if claim >= _PARKED and not was_parked:  # an earlier round weighed that claim
+            claim = 0
         if objection := self._objection(site, link, url):
             return objection if claim != _WANTED else None
         case = self._case(site, link)

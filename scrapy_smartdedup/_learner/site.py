@@ -165,7 +165,8 @@ class Site:
             self.kinds.count(case, Verdict.BLANK, None, is_walked=False)
         elif before and seen.judgement.verdict < Verdict.NEW:
             seen.is_revisit, seen.gap = True, 0 if before >= PAID else seen.gap
-            seen.judgement = Judgement(Verdict.BLANK, case.position.is_behind_view)
+            is_view = bool(self.ledger.facts.get(fact("view " + link.url.text)))
+            seen.judgement = Judgement(Verdict.BLANK, is_view and before < PAID)
         else:
             seen.is_sample = is_sample
             self._count(link, seen)
@@ -230,6 +231,8 @@ class Site:
             return
         for text in seen.spellings:
             self.ledger.urls.put(url_key(text), FETCHED)
+            if seen.judgement.is_view:  # so that a later round sorts its links into the same kinds
+                self.ledger.facts.put(fact("view " + text))
         kinds.note_origin(
             seen.spellings, case, link.parent, is_entry=not is_dated(link.parent.target)
         )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .answers import NOTICES
 from .history import ENDINGS, Histories, History
-from .links import LISTED, LISTS_IT, last_listed, may_be_linked
+from .links import LISTED, LISTS_IT, last_listed, may_be_linked, pass_links_on
 from .records import (
     BUILDS_ITEMS,
     CHANGED,
@@ -99,8 +99,12 @@ def plan_sample(history: History, waiting: Mapping[int, int], drawn: Counter[int
     return Sampling([s for s in busy if s not in release for _ in range(more[s])], release)
 
 
+def _is_reached(record: Record) -> bool:
+    return record.is_live and not record.flags & UNLINKED
+
+
 def _matters(history: History, record: Record) -> bool:
-    return record.is_live and not (record.flags & UNLINKED or history.is_trap(record))
+    return _is_reached(record) and not history.is_trap(record)
 
 
 def _respell(history: History, key_of: Callable[[str], int], repeats: set[int]) -> bool:
@@ -200,6 +204,11 @@ class Ending:
         They are asked for without the spider's cookies, so a linked page must first show that
         their like can be seen so.
         """
+        # A worker may have followed a redirect before it heard of the link from another.
+        for _, _, _, record in self._records():
+            if record.flags & REDIRECTS and record.linked == self._number:
+                end = int.from_bytes(record.digest, "big")
+                pass_links_on(record, self._histories[record.url], end)
         number, silent, checks = self._number, self._silent(), []
         closed, controls = set[tuple[str, int]](), dict[tuple[str, int], Check]()
         for site, history, key, record in self._records():
@@ -276,12 +285,7 @@ class Ending:
         number = self._number
         live = [(key, one) for key, one in history.items() if one.is_live]
         missing = {key for key, one in live if one.missing == number}
-        unlinked = {
-            key
-            for key, one in live
-            if _matters(history, one)
-            and not (self._may_be_reached(one) or (one.parent in silent and not one.flags & START))
-        }
+        unlinked = {key for key, one in live if self._is_unlinked(history, one, silent)}
         sampled = sum(
             n for name, n in history.counts.items() if name.startswith("this round sampled")
         )
@@ -308,6 +312,22 @@ class Ending:
             else:
                 history.count("this round unlinked")
         return 0
+
+    def _is_unlinked(self, history: History, record: Record, silent: set[int]) -> bool:
+        if record.flags & UNLINKED or (history.is_trap(record) and not record.items):
+            return False
+        passed = set[int]()
+        while not self._may_be_reached(record):
+            if record.parent in silent and not record.flags & START:
+                return False
+            # The page above a trap's page is not fetched in every round, so it answers for both.
+            if not history.is_trap(record) or record.parent in passed:
+                return True
+            passed.add(record.parent)
+            record = history.get(record.parent)
+            if not _is_reached(record) or self._number in (record.read, record.missing):
+                return True
+        return False
 
     def _note_traps(self, history: History) -> None:
         """Note the shapes whose links the crawl did not follow to their end, and that are dry."""

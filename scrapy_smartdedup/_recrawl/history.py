@@ -71,8 +71,7 @@ class History:
 
     def is_trap(self, record: Record) -> bool:
         """Return whether the learner fetched the page only to find that its like hold nothing."""
-        is_dry = record.flags & DRY and not record.items
-        return bool(is_dry and self.notes.get(f"trap {record.shape}"))
+        return bool(record.flags & DRY and self.notes.get(f"trap {record.shape}"))
 
     def _entry(self, head: dict[str, Any], keys: Any) -> bytes:
         records = (_HEAD.pack(key, len(self._records[key])) + self._records[key] for key in keys)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._pages.rows import CELLS, Mention
 from .history import History
-from .records import CARRIES_NEWS, DOUBT, LONGEST_GAP, PLACE_BITS, Record, Row, best_rows
+from .records import CARRIES_NEWS, DOUBT, LONGEST_GAP, PLACE_BITS, Record, Row, best_rows, merged
 
 LISTED = 3  # links of one shape in one place, from which on their page is a listing of that shape
 _FULL_LISTING = 8  # more links than a column of related pages has, as a rule
@@ -123,3 +123,10 @@ def may_be_linked(record: Record, number: int) -> bool:
 def owe(record: Record, number: int, cause: int) -> None:
     if 0 < record.fetched < number:
         record.owed, record.cause = max(number, record.owed), cause | record.open_cause
+
+
+def pass_links_on(record: Record, history: History, key: int) -> None:
+    """Give the links of a URL that redirects to the page that it leads to."""
+    links = Record(record.linked, record.parent, record.parent_score, record.place)
+    links.rows = record.rows
+    history.put(key, merged(history.get(key), links))

@@ -11,7 +11,7 @@ from .._urls.canonical import Url
 from .._urls.keys import number_of
 from . import answers, rates
 from .history import Histories, History
-from .links import LISTS_IT, Source, last_listed, note_link, owe
+from .links import LISTS_IT, Source, last_listed, note_link, owe, pass_links_on
 from .moves import Moves
 from .records import (
     ASKS_PASSWORD,
@@ -33,7 +33,6 @@ from .records import (
     START,
     UNLINKED,
     Record,
-    merged,
 )
 from .table import row_key
 from .targets import (
@@ -219,7 +218,7 @@ class Round:
         if is_old or self._is_overdue(history, key, record):
             return OVERDUE
         if is_trap:
-            return TRAP
+            return None if record.items else TRAP
         return DUE if rates.is_due(history, key, record, self.number) else None
 
     def _is_overdue(self, history: History, key: int, record: Record) -> bool:
@@ -397,9 +396,7 @@ class Round:
         record = history.get(origin.key)
         alias = Record(revision=record.revision + 1, flags=flags, fetched=self.number)
         history.put(origin.key, replace(alias, url=end.site, digest=end.key.to_bytes(8, "big")))
-        links = Record(record.linked, record.parent, record.parent_score, record.place)
-        history = self.histories[end.site]
-        history.put(end.key, merged(history.get(end.key), replace(links, rows=record.rows)))
+        pass_links_on(record, self.histories[end.site], end.key)
 
     def redigest(self, target: Target, answer: Answer) -> None:
         """Digest a page again, as the noise or the frame has changed since its fetch."""

@@ -103,3 +103,18 @@ def test_a_folder_at_every_revision_is_not_fetched_whole_each_time(depth_first):
     assert crawl.ended
     assert len(set(fetched)) == 60
     assert len(fetched) < 400  # of 1,200
+
+
+def test_numbered_folders_are_not_given_up_with_a_loop_of_named_ones():
+    def listing(names):
+        return page("".join(f'<p><a href="{name}/">{name}/</a></p>' for name in names))
+
+    def app(visit):
+        parts = visit.path.split("/")[1:-1]
+        if parts[:1] != ["tiles"]:  # every other name leads back to the same folder
+            return listing(["amber", "birch", "cedar", "delta", *["tiles"] * (not parts)])
+        return listing("12") if len(parts) < 5 else page(prose(visit.path))
+
+    crawl = simulate(app, audit=0)
+    assert crawl.ended
+    assert sum(one.startswith("/tiles/") and one.count("/") == 6 for one in crawl.targets) == 16

@@ -141,3 +141,17 @@ def test_a_start_page_that_is_also_linked_has_not_changed_by_that(days):
         )
         assert (visit.change, visit.is_missing) == (None, False)
         days.end()
+
+
+def test_a_link_that_one_worker_noted_follows_a_redirect_that_another_took(tmp_path):
+    with closing(FolderStore(tmp_path, description_of(Config()))) as store:
+        one, other = Days(store.journal), Days(store.journal)
+        one.fetch("/", flags=START)
+        one.link("/", ["/old/1", "/old/2", "/old/3"])
+        other.round.redirected(target("/old/1"), target("/p/1"), ROW, is_lasting=True)
+        other.fetch("/p/1")
+        for days in (other, one):
+            days.round.histories.sites.sync_now()
+        Ending(one.round.histories, 1).to_check()
+        record = one.round.histories["a.test"].get(target("/p/1").key)
+    assert (record.linked, record.parent) == (1, target("/").key)

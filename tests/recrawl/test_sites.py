@@ -303,3 +303,33 @@ def test_pages_that_met_a_challenge_are_fetched_again(daily_on):
 
     done = daily_on(app, "ByRules", experiments=False, CONCURRENT_REQUESTS=1)()
     assert [item["change"] for item in done.items if item["price"]] == ["new"] * 30
+
+
+class EveryText(Spider):
+    name = "every text"
+
+    def parse(self, response):
+        yield {"url": response.url, "text": " ".join(response.css("body ::text").getall())}
+        yield from response.follow_all(css="a")
+
+
+def test_views_that_yield_items_do_not_make_listings_of_their_pages(daily_on):
+    names = set(range(60))
+
+    def app(visit):
+        if visit.path == "/":
+            return page(prose("home"), [(f"/wiki/{n}", prose(n, 1)) for n in sorted(names)])
+        views = [(f"{visit.path}?view={name}", name) for name in ("print", "source", "plain")]
+        return page(prose(visit.path), views) if visit.number in names else None
+
+    daily = daily_on(app, "recrawl.test_sites.EveryText", allowance=0, audit=0)
+    daily()
+    before, table = len(daily.site.visits), {one["url"] for one in daily.table()}
+    assert any("view=" in url for url in table)
+    daily()
+    assert len(daily.site.visits) < before / 3
+    assert {one["url"] for one in daily.table()} >= table
+    removed = int(min(url for url in table if "view=" in url).split("/")[-1].partition("?")[0])
+    names.remove(removed)
+    daily(full_round=True)
+    assert not [one for one in daily.table() if re.search(rf"/wiki/{removed}\b", one["url"])]

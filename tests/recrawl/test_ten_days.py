@@ -23,8 +23,8 @@ def rows(items, *names):
     return sorted((urlsplit(one["url"]).path, *(one[name] for name in names)) for one in items)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", len(STORES))))[::-1])
-@pytest.mark.slow(runs=1)
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", len(STORES)))))
+@pytest.mark.slow(runs=1, first="2")
 def test_the_table_equals_a_fresh_crawl(serve, crawl, request, tmp_path, seed):
     pick, store = random.Random(seed), STORES[seed % len(STORES)]
     removal, etags = (

@@ -101,7 +101,7 @@ class Parking(Rule):
                 one.amend(role=SAMPLE)
         if one.redirects or one.note.role or not (one.parent and one.is_plain_get):
             return None
-        if not (objection := learner.decide(link_of(one))):
+        if not (objection := learner.decide(link_of(one), was_parked=flag == RELEASED)):
             return None
         decision, kind = objection
         if not one.item_part:

@@ -368,7 +368,7 @@ class Rounds(Rule):
                 self._ask_again(request, visit.target, CHECK)
             return
         if verdict not in ("revisit", "fetched"):
-            visit.is_dry = verdict == "dry"
+            visit.is_dry = verdict in ("dry", "slight")
         if self._commit(visit, request, builds_items=page.builds_items) and has_callback:
             self._round_reader.keep(self.round, visit.target, visit.answer)
             if self._wants_second_fetch(page):
