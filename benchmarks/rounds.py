@@ -181,7 +181,7 @@ def scale(size: int) -> None:
                     if n % 100 == 0:
                         histories.sites.sync()
                         store.commit()
-                ending = Ending(histories, number)
+                ending = Ending(this)
                 ending.to_check()
                 ending.finish({}, int, print)
                 table.sweep(number, bool, bool, print)

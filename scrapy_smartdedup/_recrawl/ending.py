@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .answers import NOTICES
-from .history import ENDINGS, Histories, History
+from .history import ENDINGS, History
 from .links import LISTED, LISTS_IT, last_listed, may_be_linked, pass_links_on
 from .records import (
     BUILDS_ITEMS,
@@ -29,7 +29,7 @@ from .records import (
     Record,
     merged,
 )
-from .round import is_unchecked
+from .round import Round, is_unchecked
 from .targets import CHECK, CONTROL, SAMPLE
 
 _SAMPLE_SHARE = 0.025
@@ -151,11 +151,11 @@ def _listing_groups(
 
 
 class Ending:
-    def __init__(self, histories: Histories, number: int, *, keeps_starts: bool = False) -> None:
+    def __init__(self, this_round: Round, *, keeps_starts: bool = False) -> None:
         """`keeps_starts`: the spider is given other start URLs each time, and forsakes none."""
-        self._histories = histories
+        self._histories = this_round.histories
         self._keeps_starts = keeps_starts
-        self._number = number
+        self._number, self._is_full = this_round.number, this_round.is_full
         self._asked: set[int] = set()
 
     def _records(self) -> Iterator[tuple[str, History, int, Record]]:
@@ -196,7 +196,8 @@ class Ending:
             return True
         if record.flags & START:
             return self._keeps_starts
-        return record.shown < self._number and may_be_linked(record, self._number)
+        is_unread = record.shown < self._number and not self._is_full
+        return is_unread and may_be_linked(record, self._number)
 
     def to_check(self) -> list[Check]:
         """Return the pages that have left their listings. None is named twice.

@@ -62,12 +62,18 @@ _LONGEST_VALIDATOR = 200
 _HOPS = 5  # redirects, or parents, that are followed in the records
 
 
+def _trial(history: History, record: Record, cause: int) -> int:
+    """Return the number that a cause is counted under. A trap's must not outvote real pages'."""
+    return -cause if history.is_trap(record) else cause
+
+
 def _owed(history: History, record: Record) -> str | None:
     if not (cause := record.open_cause):
         return None
     if cause & CARRIES_NEWS:
         return WHOLE
-    tries, hits = (history.counts.get(f"{name} {cause}", 0) for name in ("tries", "hits"))
+    trial = _trial(history, record, cause)
+    tries, hits = (history.counts.get(f"{name} {trial}", 0) for name in ("tries", "hits"))
     return ROW if cause & DOUBT or tries < _ROW_TRIES or hits >= _ROW_HITS * tries else None
 
 
@@ -119,7 +125,10 @@ class Round:
         while len(above) <= _HOPS and not (record := history.get(above[-1])).flags & START:
             above.append(record.parent)
         parts = url.path.count("/") + 2 * len(url.pairs)
-        return Source(target.key, number_of(target.shape), parts, above, visit.reason == OVERDUE)
+        record = history.get(target.key)
+        is_turn = not record.flags & LEADS and self._is_overdue(history, target.key, record)
+        is_overdue = is_turn or bool(history.is_trap(record) and record.open_cause & DOUBT)
+        return Source(target.key, number_of(target.shape), parts, above, is_overdue)
 
     def started(self, target: Target) -> None:
         """Note a start request, so that one without an answer is told from one no longer made."""
@@ -213,7 +222,7 @@ class Round:
             return given
         is_trap = history.is_trap(record)
         if reason := _owed(history, record) or given:
-            return OVERDUE if is_trap and reason == ROW else reason
+            return OVERDUE if is_trap and record.open_cause & DOUBT else reason
         is_old = max_age is not None and time.time() >= record.fetched_at + max_age
         if is_old or self._is_overdue(history, key, record):
             return OVERDUE
@@ -343,8 +352,9 @@ class Round:
         if not 0 < record.read < self.number or visit.is_undelivered:
             return
         if visit.reason in (ROW, CHECK) and (cause := record.open_cause & ~DOUBT):
-            history.count(f"tries {cause}")
-            history.count(f"hits {cause}", has_changed)
+            is_idle = history.is_trap(record) and visit.is_dry is not False and not visit.has_items
+            history.count(f"tries {_trial(history, record, cause)}")
+            history.count(f"hits {_trial(history, record, cause)}", has_changed and not is_idle)
         elif visit.reason in (DUE, OVERDUE, SAMPLE):
             rates.note_visit(history, record, self.number, has_changed=has_changed)
         if visit.reason == SAMPLE:

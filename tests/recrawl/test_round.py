@@ -54,7 +54,7 @@ class Days:
     def end(self):
         histories, number = self.round.histories, self.round.number
         histories.sites.sync()
-        ending = Ending(histories, number)
+        ending = Ending(self.round)
         tally = ending.finish({}, int, print).tally
         ending.prepare_next()
         self.round = Round(histories, number + 1)
@@ -152,6 +152,6 @@ def test_a_link_that_one_worker_noted_follows_a_redirect_that_another_took(tmp_p
         other.fetch("/p/1")
         for days in (other, one):
             days.round.histories.sites.sync_now()
-        Ending(one.round.histories, 1).to_check()
+        Ending(one.round).to_check()
         record = one.round.histories["a.test"].get(target("/p/1").key)
     assert (record.linked, record.parent) == (1, target("/").key)

@@ -38,7 +38,7 @@ class RoundEnd:
         self._numbering = numbering
         self._round = this_round
         self._reader = reader
-        self._ending = Ending(this_round.histories, this_round.number, keeps_starts=is_fed)
+        self._ending = Ending(this_round, keeps_starts=is_fed)
         self._drawn: defaultdict[str, Counter[int]] = defaultdict(Counter)
         self._has_probed = not context.config.experiments
         self._idle_at: int | None = None  # the count of the spider's requests, when it was idle
