@@ -11,7 +11,7 @@ from scrapy_smartdedup._learner.learner import Learner
 from scrapy_smartdedup._learner.links import Link
 from scrapy_smartdedup._pages.page import read_markup
 from scrapy_smartdedup._urls.aliases import Aliases
-from scrapy_smartdedup._urls.cache import CachedParser
+from scrapy_smartdedup._urls.canonical import CachedParser
 
 
 def measure(folder: Path) -> None:

@@ -19,7 +19,7 @@ from scrapy_smartdedup._stores.opening import redis_link
 from scrapy_smartdedup._stores.redis.store import RedisStore
 from scrapy_smartdedup._stores.sqlite.store import FolderStore
 from scrapy_smartdedup._urls.aliases import Aliases
-from scrapy_smartdedup._urls.cache import CachedParser
+from scrapy_smartdedup._urls.canonical import CachedParser
 
 PAGES = 5000
 DECISIONS = 200_000

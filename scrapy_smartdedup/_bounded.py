@@ -1,7 +1,5 @@
 """Keep caches and counters from growing without end."""
 
-from __future__ import annotations
-
 from itertools import islice
 from typing import TypeVar
 

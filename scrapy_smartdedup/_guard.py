@@ -1,7 +1,5 @@
 """Guard a site with rates, bans and a top list, for any key."""
 
-from __future__ import annotations
-
 import threading
 import time
 from os import PathLike, fspath
@@ -19,10 +17,10 @@ _BATCH_SECONDS = 1.0
 
 
 class Guard:
-    """Limits clients by any key. `store` is a Redis URL or a folder; without one, state stays in
-    this process.
+    """Limits clients by any key, from any number of threads.
 
-    It may be called from many threads. A store that fails raises `StoreError`.
+    `store` is a Redis URL or a folder; without one, state stays in this process. A store that
+    fails raises `StoreError`.
     """
 
     def __init__(self, store: str | PathLike[str] | None = None, *, job: str = "guard") -> None:
@@ -48,7 +46,7 @@ class Guard:
 
     def banned_for(self, key: str) -> float:
         """Return seconds that the key's ban has left, or 0."""
-        left = self._store.control.posts(bans.TABLE).get(key, ("", 0))[1]
+        left = self._store.control.posted(bans.TABLE, key).seconds_left
         return float("inf") if left is None else left
 
     def count(self, key: str, *, size: int = 0, skipped: bool = False) -> None:

@@ -1,7 +1,5 @@
 """Pack hashes into byte strings, with a tenth of a set's memory and twice its time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 _BUCKET = 96  # records per bucket, on average; `bytes.find` scans them in C

@@ -1,14 +1,11 @@
 """List the rules in order. Requests go down the list, and responses come back up."""
 
-from __future__ import annotations
-
 from ._learner.rules.chains import EmptyChains
 from ._learner.rules.observing import Observing
 from ._learner.rules.parking import Parking
 from ._limits.rule import BansAndRates, SiteQuotas
 from ._policy.rule import Rule
-from ._policy.spelling import DenyList, RedirectLoops, UrlTraps
-from ._policy.traps.subdomains import Subdomains
+from ._policy.spelling import DenyList, RedirectLoops, Subdomains, UrlTraps
 from ._recrawl.rules.kept_items import KeptItems
 from ._recrawl.rules.rounds import Rounds
 from ._routes.rule import Routes

@@ -1,7 +1,5 @@
 """Read text files as people save them: UTF-8 or UTF-16, with any line ending, gzipped or not."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import json

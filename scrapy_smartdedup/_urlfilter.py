@@ -1,7 +1,5 @@
 """Judge URLs as a crawl would, with no crawler."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 
@@ -74,7 +72,11 @@ class UrlFilter:
         is_no_url = not (parsed.host or is_allowed) and decision is DUPLICATE
         return INVALID if is_no_url else decision
 
-    def _mark(self, one: Candidate) -> bool:
-        if one.is_allowed:
-            return self._seen.add(key_of(stock_form(one.raw) or one.raw, one.method, one.body))
-        return bool(one.url.host) and self._seen.add(key_of(one.url.text, one.method, one.body))
+    def _mark(self, candidate: Candidate) -> bool:
+        if candidate.is_allowed:
+            return self._seen.add(
+                key_of(stock_form(candidate.raw) or candidate.raw, candidate.method, candidate.body)
+            )
+        return bool(candidate.url.host) and self._seen.add(
+            key_of(candidate.url.text, candidate.method, candidate.body)
+        )

@@ -1,7 +1,5 @@
 """Run `smartdedup changes` and `items`."""
 
-from __future__ import annotations
-
 import csv
 import json
 import re
@@ -14,6 +12,10 @@ from decimal import Decimal
 from typing import Any
 
 from .._errors import SettingError, StoreError
+from .._recrawl.ending import change_since
+from .._recrawl.history import Histories
+from .._recrawl.numbering import rounds_of
+from .._recrawl.table import ItemTable
 from .._settings import values
 from .._stores.base import Store
 from .._urls.display import printable, shown
@@ -62,9 +64,6 @@ def _first_round(since: str | None, rounds: list[dict[str, Any]]) -> int:
 
 
 def _changes(store: Store, first: int) -> Iterator[dict[str, Any]]:
-    from .._recrawl.ending import change_since
-    from .._recrawl.history import Histories
-
     assert store.journal
     histories = Histories(store.journal, is_exact=False)
     for _, history in histories.each(histories.names()):
@@ -90,8 +89,6 @@ def _as_json(value: Any) -> str:
 
 
 def _item_lines(store: Store, first: int, *, is_json: bool) -> Iterator[str]:
-    from .._recrawl.table import ItemTable
-
     assert store.blobs
     for one in ItemTable(store.blobs).changes(first):
         if is_json:
@@ -113,8 +110,6 @@ def _cell(value: Any) -> Any:
 
 def items(context: Context) -> None:
     """Print the job's current items, as they left the pipelines."""
-    from .._recrawl.table import ItemTable
-
     sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")  # type: ignore[union-attr]
     with context.store() as store:
         assert store.blobs
@@ -134,8 +129,6 @@ def items(context: Context) -> None:
 
 def changes(context: Context) -> None:
     """List the pages or items that the last round found new, changed or gone."""
-    from .._recrawl.numbering import rounds_of
-
     with context.store() as store:
         if not (rounds := rounds_of(store)):
             raise StoreError(f"{store.name} has no rounds: crawl with SMART_DEDUP_RECRAWL = True")

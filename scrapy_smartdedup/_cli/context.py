@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from .._errors import SettingError
 from .._settings.config import Config, misspellings
 from .._stores.base import Store
+from .._stores.opening import look_in
 from .._urls.display import printable
 
 if TYPE_CHECKING:
@@ -172,8 +173,6 @@ class Context:
 
     @contextmanager
     def store(self, address: str | None = None) -> Iterator[Store]:
-        from .._stores.opening import look_in
-
         with closing(
             look_in(self.with_secrets(address) if address else self.address, self.job)
         ) as store:

@@ -1,17 +1,22 @@
 """Run `smartdedup why`, `report` and `rules`."""
 
-from __future__ import annotations
-
 import dataclasses
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from .._errors import SettingError
+from .._learner.rule_files import read_rules, write_rules
+from .._reporting import export
+from .._reporting.digest import Digest
 from .._reporting.files import replace_file
 from .._reporting.log import SUFFIX, Entry, read_log
+from .._reporting.outcome import last_outcome, read_outcomes
+from .._reporting.report import write_report
+from .._reporting.why import clue_to, from_log, from_store, in_doubt
 from .._settings.config import Config
 from .._stores.base import Store
+from .._stores.description import settings_of
 from .._urls.matchers import url_matcher
 from .context import Commands, Context
 
@@ -66,17 +71,12 @@ def _output(path: str, logs: list[str]) -> Path:
 
 
 def _config_of(store: Store, context: Context) -> Config:
-    from .._stores.description import settings_of
-
     deny = (*context.config.deny, *map(url_matcher, store.control.posts("deny")))
     return dataclasses.replace(context.config, deny=deny, **settings_of(store.shape))
 
 
 def why(context: Context) -> None:
     """Say why a URL was or was not fetched, and what would let it through."""
-    from .._reporting.outcome import last_outcome
-    from .._reporting.why import clue_to, from_log, from_store, in_doubt
-
     url = context.options.url
     if "://" not in url:
         raise SettingError(f"give the whole URL, with its scheme; got {url!r}")
@@ -100,10 +100,6 @@ def why(context: Context) -> None:
 
 def report(context: Context) -> None:
     """Write the HTML report from the decision logs of one or more workers."""
-    from .._reporting.digest import Digest
-    from .._reporting.outcome import last_outcome
-    from .._reporting.report import write_report
-
     logs, _ = _sources(context)
     if not logs:
         raise SettingError("a report needs a decision log: set SMART_DEDUP_LOG for the crawl")
@@ -117,25 +113,21 @@ def report(context: Context) -> None:
 
 def rules(context: Context) -> None:
     """Export what adaptive mode learned, for SMART_DEDUP_RULES or a LinkExtractor."""
-    from .._learner.rule_files import read_rules, write_rules
-    from .._reporting.export import from_log, from_store, link_extractor, with_earlier
-    from .._reporting.outcome import read_outcomes
-
     logs, address = _sources(context)
     if address:
         with context.store(address) as store:
-            found = list(from_store(store, _config_of(store, context)))
+            found = list(export.from_store(store, _config_of(store, context)))
     else:
         tears: list[str] = []
         runs = [run for log in logs for run in read_outcomes(log)]
-        found = list(from_log(_entries(logs, "", tears), runs, context.config))
+        found = list(export.from_log(_entries(logs, "", tears), runs, context.config))
         if tears or any(not run.ending for run in runs[-1:]):
             print("smartdedup: the log is not whole, so check these rules", file=sys.stderr)
     output = _output(context.options.output, logs) if context.options.output else None
     for file in (context.config.rules, None if context.options.regex else output):
         if file and Path(file).is_file() and Path(file).stat().st_size:
-            found = with_earlier(found, read_rules(str(file)))
-    lines = link_extractor(found) if context.options.regex else write_rules(found)
+            found = export.with_earlier(found, read_rules(str(file)))
+    lines = export.link_extractor(found) if context.options.regex else write_rules(found)
     text = "".join(line + "\n" for line in lines)
     if output:
         replace_file(output, text)

@@ -1,7 +1,5 @@
 """Run `smartdedup filter` and `smartdedup explain`."""
 
-from __future__ import annotations
-
 import csv
 import gc
 import io
@@ -36,7 +34,7 @@ _IS_URL = re.compile(r"https?://\S+", re.I).fullmatch
 # What follows a URL in a table with no header: words, a status, another URL or an empty cell.
 _IS_MORE_CELLS = re.compile(r"[ \"]|^(?:[1-5]\d\d(?:[,;]|$)|https?://|[,;]*$)|text/html").search
 
-Line = tuple[int, str]
+Line = tuple[int, str]  # with its number
 
 
 def register(commands: Commands) -> None:
@@ -120,7 +118,7 @@ def _without_other_columns(name: str, lines: Iterator[Line]) -> Iterator[Line]:
         if "://" in line or len(head) == _HEAD:
             break
     # A cell's text may hold another delimiter, so those of the header are tried first.
-    header = head[-2][1] if len(head) > 1 else ""
+    *_, header, last = ["", "", *(line for _, line in head)]
     for delimiter in sorted("\t;,", key=lambda one: -header.count(one)) if head else "":
         rows = [next(csv.reader([line], delimiter=delimiter)) for _, line in head]
         column = next((at for at, one in enumerate(rows[-1]) if _IS_URL(one.strip())), None)
@@ -128,7 +126,7 @@ def _without_other_columns(name: str, lines: Iterator[Line]) -> Iterator[Line]:
         # A URL may hold a comma or a semicolon, but no tab, and a row may have more after one.
         rest = delimiter.join(rows[-1][1:])
         is_row = len(rows[-1]) > 1 and (
-            column or delimiter == "\t" or _IS_MORE_CELLS(rest) or head[-1][1][0] == '"'
+            column or delimiter == "\t" or _IS_MORE_CELLS(rest) or last[0] == '"'
         )
         if column is not None and (has_header or is_row):
             return _column(name, chain(head[-1:], lines), delimiter, column)
@@ -160,7 +158,7 @@ def filter_urls(context: Context) -> None:
     wants_patterns = context.options.patterns
     if context.options.json and not wants_patterns:
         raise SettingError("--json needs --patterns: kept URLs are printed as they are")
-    patterns: Bounded[tuple[str, str], list[Any]] = Bounded(_PATTERNS)
+    patterns: Bounded[tuple[str, str], dict[str, Any]] = Bounded(_PATTERNS)
     dropped: defaultdict[str, int] = defaultdict(int)
     kept, invalid = 0, INVALID.rule
     for name, stream in _streams(context.options.files or ["-"]):
@@ -179,15 +177,11 @@ def filter_urls(context: Context) -> None:
                             f"{name}, line {number}, is no URL: {shown(line)[:80]}", file=sys.stderr
                         )
                 if wants_patterns and rule == "pattern":
-                    key = site_of(urls.canonical(url)), pattern or ""
-                    (patterns.get(key) or patterns.put(key, [0, url]))[0] += 1
+                    key = (site := site_of(urls.canonical(url))), pattern or ""
+                    row = {"count": 0, "site": site, "pattern": pattern or "", "example": url}
+                    (patterns.get(key) or patterns.put(key, row))["count"] += 1
     if wants_patterns:
-        rows = [
-            {"count": count, "site": site, "pattern": pattern, "example": example}
-            for (site, pattern), (count, example) in sorted(
-                patterns.items(), key=lambda p: -p[1][0]
-            )
-        ]
+        rows = sorted(patterns.values(), key=lambda row: -row["count"])
         context.show_table(rows, "No patterns were learned.")
     sys.stdout.flush()
     _print_totals(kept, Counter(dropped))

@@ -1,14 +1,16 @@
 """Run `smartdedup status`, `retry` and `reset`."""
 
-from __future__ import annotations
-
 from contextlib import closing
 from pathlib import Path
 
 from .._errors import StoreError
-from .._stores.base import FAILED, PARKED, QUEUED, Store
+from .._learner.kinds import BLOCKED
+from .._reporting.advice import counted
+from .._reporting.progress import look_at
+from .._stores.base import FAILED, PARKED, Store
 from .._stores.labels import RELEASED, RETRIED, Lane
-from .._urls.canonical import UrlParser
+from .._stores.opening import is_redis, wipe
+from .._stores.sqlite.store import FolderStore
 from .context import Commands, Context
 from .watching import for_prometheus
 
@@ -28,8 +30,6 @@ def register(commands: Commands) -> None:
 
 def status(context: Context) -> None:
     """Show a job's totals, workers and memory."""
-    from .._reporting.progress import look_at
-
     with context.store() as store:
         if context.options.prometheus:
             name = store.job or Path(store.name).resolve().name
@@ -60,9 +60,6 @@ def status(context: Context) -> None:
 
 def retry(context: Context) -> None:
     """Queue the requests that failed for good, for the job's next run."""
-    from .._reporting.advice import counted
-    from .._stores.sqlite.store import FolderStore
-
     with context.store() as store:
         if store.is_shared:
             count = _queue_failed(store)
@@ -81,17 +78,13 @@ def _queue_failed(store: Store) -> int:
 
     Those that met a login, challenge or 503 page to the end have failed too.
     """
-    from .._learner.learner import WALL
 
-    count, parse = 0, UrlParser().parse
+    count = 0
     for name, size in {**store.frontier.lanes(FAILED), **store.frontier.lanes(PARKED)}.items():
         lane = Lane.parse(name)
-        if lane.kind == FAILED or lane.slot == WALL:
-            host, flag = (
-                parse(f"http://{lane.host}/").host,
-                RETRIED if lane.kind == FAILED else RELEASED,
-            )
-            store.frontier.move_lane(name, str(Lane(QUEUED, host, "", flag)))
+        if lane.kind == FAILED or lane.slot == str(BLOCKED):
+            flag = RETRIED if lane.kind == FAILED else RELEASED
+            store.frontier.move_lane(name, str(lane.as_queued(flag)))
             count += size
     store.commit()
     return count
@@ -99,8 +92,6 @@ def _queue_failed(store: Store) -> int:
 
 def reset(context: Context) -> None:
     """Delete all that a job has seen, queued and learned."""
-    from .._stores.opening import is_redis, wipe
-
     if is_redis(context.address) and not context.options.force:
         try:
             with context.store() as store:

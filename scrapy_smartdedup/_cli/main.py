@@ -1,7 +1,5 @@
 """Parse the command line and run a command. Scrapy is imported only inside a Scrapy project."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

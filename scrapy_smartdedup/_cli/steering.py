@@ -1,7 +1,5 @@
 """Steer a running crawl: `smartdedup top`, `ban`, `unban`, `deny` and `allow`."""
 
-from __future__ import annotations
-
 import math
 import time
 from functools import partial
@@ -10,6 +8,7 @@ from .._errors import SettingError
 from .._limits import bans
 from .._limits.top import METRICS, hour_of, top_rows
 from .._settings import values
+from .._urls.canonical import UrlParser
 from .context import Commands, Context
 
 
@@ -47,8 +46,6 @@ def top(context: Context) -> None:
 
 
 def site_named(given: str) -> str:
-    from .._urls.canonical import UrlParser
-
     # A key of `Guard` need not be a host.
     return UrlParser().parse(given if "://" in given else f"http://{given}").host or given
 

@@ -13,6 +13,8 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from .._errors import StoreDown
+from .._reporting.advice import counted, described
+from .._reporting.progress import WINDOW, Figures, Look, Trend, look_at
 from .._settings import values
 from .._urls.display import printable
 from .context import Commands, Context, table_of
@@ -21,7 +23,6 @@ from .steering import site_named
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from .._reporting.progress import Figures, Look, Trend
 
 _GRACE = 5  # seconds to wait for a first worker, as the crawl may be starting just now
 _COLUMNS = ("pages", "items", "queued", "parked", "failed", "pauses")
@@ -49,8 +50,6 @@ def watch(context: Context) -> None:
     """Follow a running job, over all its workers, until it ends."""
     from rich.console import Console
     from rich.live import Live
-
-    from .._reporting.progress import Trend, look_at
 
     options, trend, console = context.options, Trend(), Console()
     every = values.named("--every", values.duration, options.every)
@@ -87,8 +86,6 @@ def _time(seconds: float) -> str:
 
 
 def outlook(look: Look, trend: Trend) -> str:
-    from .._reporting.advice import counted
-
     left, change = look.total.queued + look.in_progress, trend.change
     if look.finished:
         what = f"Round {look.round}" if look.round else "The job"
@@ -133,8 +130,6 @@ def _rows(look: Look) -> list[dict[str, Any]]:
 
 
 def _lines(look: Look, trend: Trend) -> Iterator[str]:
-    from .._reporting.advice import described
-
     now = time.strftime("%H:%M:%S")
     yield f"{now} {outlook(look, trend)}"
     for row in _rows(look):
@@ -150,9 +145,6 @@ def _lines(look: Look, trend: Trend) -> Iterator[str]:
 def _view(name: str, look: Look, trend: Trend, height: int) -> RenderableType:
     from rich.console import Group
     from rich.text import Text
-
-    from .._reporting.advice import described
-    from .._reporting.progress import WINDOW
 
     rows = _rows(look)
     parts: list[RenderableType] = [

@@ -1,12 +1,11 @@
 """Sample the kinds that were found to hold nothing, and say how much could still be new."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from math import ceil, log
 from random import Random
 from typing import NamedTuple
 
+from .kinds import Kind
 from .ledger import Ledger
 
 DEFAULT_BOUND = 0.03
@@ -59,7 +58,7 @@ class Auditor:
     def is_running(self) -> bool:
         return bool(self._ledger.notes.get("auditing"))
 
-    def samples(self, parked: Mapping[str, int]) -> list[str]:
+    def samples(self, parked: Mapping[Kind, int]) -> list[Kind]:
         """Return the kind of each link to fetch next, drawn uniformly from the parked links."""
         record, total = self._ledger.record(_RECORD), sum(parked.values())
         wanted = samples_needed(self._bound, record.paid + 1, total) - record.unpaid

@@ -1,7 +1,5 @@
 """Ask a site what is noise, and whether a folder makes pages up."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -32,6 +30,11 @@ class Experiment(NamedTuple):
     is_made_up: bool  # or else the spider has asked for it in this run
 
 
+class _Repeat(NamedTuple):
+    url: Url
+    reader: _Reader
+
+
 def _has_usual_query(url: Url, parent: Url | None) -> bool:
     """Return whether another path had these parameters too, as if all links have them."""
     if parent is None or parent.path == url.path:
@@ -43,10 +46,10 @@ class Experiments:
     def __init__(self, ledger: Ledger, noise: Noise, mazes: Mazes, series: Series) -> None:
         self._ledger, self._noise, self._mazes, self._series = ledger, noise, mazes, series
         self._frame: Texts = {}
-        self._oldest: tuple[Url, _Reader] | None = None
+        self._oldest: _Repeat | None = None
         self._changed: dict[str, Texts] = {}  # the oldest page, when it last lacked its first text
         self._asked: Bounded[str, _Reader] = Bounded(_MAX_ASKED)
-        self.due: list[Experiment] = []
+        self._due: list[Experiment] = []
 
     def plan(self, link: Link, case: Case, page: Page, reading: Reading, judged: Judgement) -> None:
         """Ask what a page gives reason to ask."""
@@ -85,13 +88,13 @@ class Experiments:
         is_due = pages >= FIRST_REPEAT << repeats
         if is_due or not self._oldest:
             reader = partial(self._compare, page.content, reading.unseen[:_MAX_OWN])
-            self._oldest = self._oldest or (url, reader)
+            self._oldest = self._oldest or _Repeat(url, reader)
         if is_due:
             self._ledger.count("repeats", tried=1)
             if repeats % 2 == 0:
                 self._ask(url, url, reader)
             if repeats:
-                self._ask(self._oldest[0], url, self._oldest[1])
+                self._ask(self._oldest.url, url, self._oldest.reader)
 
     def _repeat_oldest(self, url: Url, pages: int) -> None:
         """Fetch the first page again.
@@ -100,12 +103,17 @@ class Experiments:
         """
         if self._oldest and pages >= 2 * FIRST_REPEAT << self._ledger.record("repeats").tried:
             self._ledger.count("repeats", tried=1)
-            self._ask(self._oldest[0], url, self._oldest[1])
+            self._ask(self._oldest.url, url, self._oldest.reader)
 
     def _ask(self, url: Url, model: Url, reader: _Reader, *, is_made_up: bool = False) -> None:
         if url.text not in self._asked:
             self._asked.put(url.text, reader)
-            self.due.append(Experiment(url, model, is_made_up))
+            self._due.append(Experiment(url, model, is_made_up))
+
+    def take_due(self) -> list[Experiment]:
+        """Return the GETs to make now. Their answers go to `answered`, and never to the spider."""
+        due, self._due = self._due, []
+        return due
 
     def answered(self, url: Url, status: int, page: Page | None) -> None:
         reader = self._asked.pop(url.text, None)
@@ -122,13 +130,13 @@ class Experiments:
         if 2 * sum(map(len, kept)) >= sum(map(len, own)):
             self._noise.compare(first, page.content, sort_of(url), own)
             return
-        # Either that was noise or this is a wall. What differs in yet another answer is noise, and
+        # Either that was noise or this is a block. What differs in yet another answer is noise, and
         # one from an earlier repeat shows what changes slowly, such as a headline.
         if earlier := self._changed.get(url.text):
             self._noise.compare(earlier, page.content, sort_of(url), set())
         else:
             self._ask(url, url, partial(self._compare, page.content, []))
-        if self._oldest and url.text == self._oldest[0].text:
+        if self._oldest and url.text == self._oldest.url.text:
             self._changed = {url.text: page.content}
 
     def _make_up(self, test: Test | None) -> None:

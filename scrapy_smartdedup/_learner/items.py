@@ -1,8 +1,5 @@
 """Judge an item: does it have a value that no earlier item had?"""
 
-from __future__ import annotations
-
-import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date, datetime
 from typing import Any
@@ -79,7 +76,7 @@ def has_new_value(
             if noise.isdisjoint(said.split(b","))
         ]
         return is_first(facts, b"picked", *sorted(kept)) and bool(kept)
-    shown = {word for text in (*reading.texts.values(), *noise) for word in re.split(b"[ ,]", text)}
+    shown = set(b" ".join([*reading.texts.values(), *noise]).replace(b",", b" ").split())
     fields, unread = [], []
     for value, clauses in values:
         words = without_words(clauses.replace(b",", b" "), reading.echo)

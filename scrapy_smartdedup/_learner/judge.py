@@ -1,7 +1,5 @@
 """Judge a page: what does it have that no other page of its site has?"""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from enum import IntEnum
@@ -10,10 +8,11 @@ from typing import NamedTuple
 from zlib import crc32
 
 from .._bounded import Bounded
+from .._pages.dates import times_as_figures, without_stamps
 from .._pages.links import PageLinks
 from .._pages.noise import Texts
 from .._pages.page import Page
-from .._pages.text import has_digit, without_stamps, without_words
+from .._pages.text import has_digit, without_words
 from .._urls.canonical import Url
 from .ledger import Table, fact, facts_of
 from .links import COMPOSED, DATED, LIST, STEP, Position, label_key, parts_of
@@ -32,7 +31,6 @@ _COUNTS = 2  # figures that a list may show of itself, such as its length and it
 _TITLE = 3  # words in a label that names one page, as against a menu's entry
 _UNMARKED = 5  # a site that marks all of its records may still leave its home page unmarked
 _HEEDS_NOINDEX = fact("heeds noindex")
-_TIME_OF_DAY = re.compile(rb"(?<![^ ,])(\d\d?):(\d\d)(?![^ ,])")
 _NAMES = re.compile(r"%[0-9A-F]{2}|([^\W_]+)")
 
 
@@ -155,9 +153,8 @@ class Judge:
         is_named = self._is_named(reading.url)
         is_folder = not reading.has_text and self._is_new_folder(arrival)
         if reading.has_text or page.is_cut_short:
-            reading.remember_with_text(
-                max(reading.unseen, key=len, default=b""), sorted(reading.said)
-            )
+            longest = max(reading.unseen, key=len, default=b"")
+            reading.remember_with_text(longest, sorted(reading.said))
             judgement = Judgement(Verdict.NEW)
         elif is_folder:
             judgement = Judgement(Verdict.DATA)
@@ -167,7 +164,7 @@ class Judge:
             self._facts.put(_as_record(reading.url, reading))
         if judgement.verdict.pays and page.texts and arrival.at.beside >= LIST:
             self._unmarked += -1 if page.is_noindex else 1
-            if self._unmarked >= _UNMARKED:
+            if self._unmarked == _UNMARKED:
                 self._facts.put(_HEEDS_NOINDEX)
         return judgement
 
@@ -248,7 +245,7 @@ class Judge:
 
     def _has_steady_figures(self, clauses: list[bytes]) -> bool:
         """Return whether they are new even without the tokens that a site can make without end."""
-        text = without_stamps(_TIME_OF_DAY.sub(rb"\1 \2", b",".join(clauses)))
+        text = without_stamps(times_as_figures(b",".join(clauses)))
         return is_first(self._facts, b"steady", *text.replace(b",", b" ").split())
 
     def _beyond_frame(self, reading: Reading, at: Position, is_titled: bool) -> list[bytes]:

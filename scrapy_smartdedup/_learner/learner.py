@@ -1,12 +1,10 @@
 """Learn from the pages of all sites, and tell the crawl what to fetch."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zlib import crc32
 
 from .._pages.noise import Marks
@@ -16,48 +14,34 @@ from .._settings.config import ALLOWANCE
 from .._stores.base import Journal
 from .._stores.site_cache import SiteCache
 from .._urls.canonical import Url
-from .audit import Audit
-from .experiments import Experiment
+from .blocked import PARKED_AS_BLOCKED
 from .kinds import (
-    COMPOSED_CHAIN,
-    GAP_DAYS,
-    GAP_STEPS,
+    BLOCKED,
+    BY_DOCUMENT,
+    BY_MIRROR,
+    BY_RULE,
+    DEFERRED,
     ON_PAYING,
     ON_UNPAID,
     ON_VIEW,
-    SITE,
     Case,
-    is_kind,
+    Kind,
 )
 from .ledger import TOPIC, url_key
 from .links import COMPOSED, LIST, Link, Position, label_key, step_between
 from .mirrors import Mirrors
 from .rule_files import Rule
+from .second_pass import CLAIMED, RULE_REFUTED, WALK, Review, review
 from .site import Observation, Options, Site
-from .walls import WALL, WALLED
 
-__all__ = ["WALL", "WALLED", "Audit", "Learner", "Observation", "Review"]
-
-DEFERRED = "deferred"  # the kind of what waits for answers that are on their way
-RULE, TWIN = "rule ", "twin "  # lead the kinds of what a rule file and a mirror have parked
-RULE_REFUTED = 2  # samples that paid; the first page of any kind brings the words of its frame
-WALK = 8  # steps
-
+COMPOSED_CHAIN = 100  # pages that do not pay, each composed on the one before
+GAP_DAYS, GAP_STEPS = 400, 36  # the longest gap in a dated series
+_TWINS = {"mirror": BY_MIRROR, "default_document": BY_DOCUMENT}  # by the name of the rule
 # What is known of a URL that is not fetched yet: the strongest claim that a link has had to it.
 _CLAIMS = {ON_VIEW: 8, ON_UNPAID: 9, ON_PAYING: 10}
 _OWED, _WANTED = 11, 12
 _PARKED = 16  # added to the claim, once its request is parked
 _REPLACED = 4  # a request with a stronger claim has taken the place of the parked one
-_CLAIMED = "claims"  # the record that counts parked requests whose claim has grown
-_BATCH = 8  # walks that begin at once, from one kind
-_PAYING_BATCH = 64  # the same, from a kind that has paid often
-
-
-class Review(NamedTuple):
-    release: tuple[str, ...] = ()  # kinds whose requests all go back to the queue
-    samples: tuple[str, ...] = ()  # kinds, of which one random request is fetched for each mention
-    recheck: tuple[str, ...] = ()  # kinds, of whose requests `Learner.is_misplaced` is to be asked
-    wait: float = 0  # seconds after which to ask again
 
 
 class Description(NamedTuple):
@@ -68,8 +52,18 @@ class Description(NamedTuple):
     is_doubtful: bool = False  # its pages still differed when the allowance ran out
 
 
-def _kind_of(rule: Rule) -> str:
-    return f"{RULE}{crc32(repr(rule[:4]).encode()):x}"
+class Objection(NamedTuple):
+    """Holds why a link is not fetched now."""
+
+    decision: Decision
+    kind: Kind = DEFERRED  # to park it under
+
+
+_WAITS = Objection(Decision(PARK, "deferred"))
+
+
+def _kind_of(rule: Rule) -> Kind:
+    return Kind(BY_RULE, f"{crc32(repr(rule.identity).encode()):x}")
 
 
 def _claim_key(url: Url) -> bytes:
@@ -91,7 +85,7 @@ class Learner:
         by_items: bool = False,
         dry_run: bool = False,
     ) -> None:
-        """`allowance` gives that of a host."""
+        """Start with what the journal has. `allowance` gives that of a host."""
 
         def make(site: str) -> Site:
             pages = allowance(parse(f"http://{site}/").host)
@@ -115,11 +109,11 @@ class Learner:
         at = self._position(site, url, found_on)
         if at.label and found_on.has_paid:
             site.kinds.count_label(at, site.idle.identity(url))
-        link = Link(url, parent, callback, str(at))
+        link = Link(url, parent, callback, at)
         site.mazes.found(link)
         is_new = site.note_asked(url)
         if is_new and 0 < len(found_on.walk) < WALK and self._draws(site, link, found_on):
-            return link._replace(place=str(at._replace(walk=found_on.walk)))
+            return link._replace(at=at._replace(walk=found_on.walk))
         return link
 
     def _position(self, site: Site, url: Url, page: Observation) -> Position:
@@ -172,17 +166,17 @@ class Learner:
         text = site.idle.identity(url).text
         return text in site.in_flight or bool(site.ledger.urls.get(url_key(text)))
 
-    def parked(self, link: Link, kind: str) -> None:
+    def parked(self, link: Link, kind: Kind) -> None:
         site = self.sites[link.url.netloc]
         urls, key = site.ledger.urls, _claim_key(site.idle.identity(link.url))
-        if kind != WALL and urls.get(key) != _REPLACED:
-            urls.put(key, _PARKED + _CLAIMS.get(kind[:1], _CLAIMS[ON_PAYING]))
+        if kind != BLOCKED and urls.get(key) != _REPLACED:
+            urls.put(key, _PARKED + _CLAIMS.get(kind.basis, _CLAIMS[ON_PAYING]))
 
     def _claim(self, site: Site, link: Link, case: Case) -> int:
         kinds = site.kinds
         if (link.parent and kinds.is_owed(case, link.parent)) or kinds.is_paying(case.kind):
             return _OWED
-        return _CLAIMS[case.kind[0]] if kinds.is_open(case.kind) else 0
+        return _CLAIMS[case.kind.basis] if kinds.is_open(case.kind) else 0
 
     def found_again(self, link: Link, *, is_wanted: bool = False) -> bool:
         """Return whether a duplicate takes the place of a parked request, by a stronger claim.
@@ -209,14 +203,19 @@ class Learner:
         if claim < _OWED:
             site.claimants.put(url.text, link)
         if is_parked:
-            site.ledger.count(_CLAIMED, tried=1)
+            site.ledger.count(CLAIMED, tried=1)
         return False
+
+    def is_owed(self, url: Url) -> bool:
+        """Return whether a queued request has a claim that no later link can strengthen."""
+        site = self.sites[url.netloc]
+        return site.ledger.urls.get(_claim_key(site.idle.identity(url))) in (_OWED, _WANTED)
 
     def _case(self, site: Site, link: Link) -> Case:
         """Return the case of the link, or of a duplicate that was found on a better page."""
         other = site.claimants.get(site.idle.identity(link.url).text)
         cases = map(site.case, filter(None, (link, other)))
-        return max(cases, key=lambda case: _CLAIMS[case.kind[0]])
+        return max(cases, key=lambda case: _CLAIMS[case.kind.basis])
 
     def is_needless(self, url: Url) -> bool:
         """Return whether another request stands for a parked one."""
@@ -231,18 +230,18 @@ class Learner:
         url = site.idle.identity(link.url)
         return 0 if not link.parent or site.idle.would_prove(url) else site.kinds.rank(link, url)
 
-    def decide(self, link: Link, *, was_parked: bool = True) -> tuple[Decision, str] | None:
-        """Return None to fetch the link now, or else why not, and the kind to park it under."""
+    def decide(self, link: Link, *, was_parked: bool = True) -> Objection | None:
+        """Return None to fetch the link now, or else why not."""
         site = self.sites[link.url.netloc]
         url, urls, kinds = site.idle.identity(link.url), site.ledger.urls, site.kinds
-        # The same spelling comes again after a crash or a wall, or because the spider means it.
-        is_again = urls.get(url_key(link.url.text)) or site.walls.is_behind(link.url.text)
+        # The same spelling comes again after a crash or a block, or because the spider means it.
+        is_again = urls.get(url_key(link.url.text)) or site.blocked_pages.was_blocked(link.url.text)
         if link.parent is None or is_again:
             return None
         if url is not link.url and urls.get(url_key(url.text)):
-            return DUPLICATE, ""
-        if site.in_flight.get(url.text, (link.url.text,))[0] != link.url.text:
-            return Decision(PARK, "deferred"), DEFERRED
+            return Objection(DUPLICATE)
+        if (other := site.in_flight.get(url.text)) and other.spelling != link.url.text:
+            return _WAITS
         claim = urls.get(_claim_key(url)) or 0
         if claim >= _PARKED and not was_parked:  # an earlier round weighed that claim
             claim = 0
@@ -252,14 +251,14 @@ class Learner:
         if url.text in site.passed_over:
             case = case._replace(position=case.position._replace(walk=()))
         elif case.position.walk and link.parent.text in site.drawing:  # or the walk would fork
-            return Decision(PARK, "deferred"), DEFERRED
+            return _WAITS
         is_taken = case.is_titled and any(
             one and one.position.label == case.position.label for _, one in site.in_flight.values()
         )
         if (
             not kinds.is_put_off(case.kind)
             or case.position.walk
-            or _CLAIMS[case.kind[0]] < claim % _PARKED
+            or _CLAIMS[case.kind.basis] < claim % _PARKED
             or kinds.is_owed(case._replace(is_titled=case.is_titled and not is_taken), link.parent)
             or site.idle.would_prove(url)
             or ((rule := self._rule(link)) and rule.verb == "keep")
@@ -267,26 +266,27 @@ class Learner:
             site.cleared.put(link.url.text, case)
             return None
         kinds.pattern(case.kind, link)  # so that allowing it brings all that is parked
-        why = self.describe(link.url.netloc, case.kind).decision
+        why = self._barren(site, case.kind)
         if kinds.allowance_left > 0 or kinds.is_open(case.kind):
             why = why._replace(rule="deferred")
-        return why, case.kind
+        return Objection(why, case.kind)
 
-    def is_misplaced(self, link: Link, kind: str) -> bool:
+    def is_misplaced(self, link: Link, kind: Kind) -> bool:
         """Return whether a parked link would no longer be parked under this kind."""
         self.sites[link.url.netloc].passed_over.put(self.identity(link.url).text, None)
-        return self.is_needless(link.url) or (self.decide(link) or (None, None))[1] != kind
+        objection = None if self.is_needless(link.url) else self.decide(link)
+        return not objection or objection.kind != kind
 
-    def _objection(self, site: Site, link: Link, url: Url) -> tuple[Decision, str] | None:
+    def _objection(self, site: Site, link: Link, url: Url) -> Objection | None:
         """Return what a rule file or a mirror has against a link."""
         if rule := self._rule(link):
             if rule.verb == "keep":
                 return None
             if site.ledger.record(kind := _kind_of(rule)).paid < RULE_REFUTED:
-                return Decision(PARK, "rules", rule.pattern), kind
+                return Objection(Decision(PARK, "rules", rule.pattern), kind)
         for address, name, pattern in self._mirrors.twins(url, site.ledger):
             if self.has_fetched(self._parse(address)):
-                return Decision(PARK, name, pattern), f"{TWIN}{name} {pattern}"[:60]
+                return Objection(Decision(PARK, name, pattern), Kind(_TWINS[name], pattern[:60]))
         return None
 
     def _rule(self, link: Link) -> Rule | None:
@@ -294,16 +294,6 @@ class Learner:
             if rule.callback in ("", link.callback) and regex.search(link.url.text):
                 return rule
         return None
-
-    def fetching(self, url: Url) -> None:
-        site = self.sites[url.netloc]
-        site.in_flight[site.idle.identity(url).text] = url.text, site.cleared.get(url.text)
-
-    def finished(self, url: Url) -> None:
-        """Note that a download has ended, well or badly."""
-        flights = self.sites[url.netloc].in_flight
-        for text in [text for text, (spelling, _) in flights.items() if spelling == url.text]:
-            del flights[text]
 
     def observe(
         self, link: Link, final: Url, status: int, page: Page | None, *, is_sample: bool = False
@@ -313,7 +303,7 @@ class Learner:
         case = site.cleared.pop(link.url.text, None) or self._case(site, link)
         if is_sample:  # it begins a walk of its own
             case = case._replace(position=case.position._replace(walk=()))
-        is_sample = is_sample and not site.walls.is_behind(link.url.text)
+        is_sample = is_sample and not site.blocked_pages.was_blocked(link.url.text)
         seen = site.observe(link, case, final, status, page, is_sample=is_sample)
         if page and status == 200:
             self._mirrors.observe(final, site.noise.prose(page.texts))
@@ -324,114 +314,24 @@ class Learner:
                 site.ledger.count(_kind_of(rule), tried=1, paid=has_paid)
         return seen
 
-    def answered(self, url: Url, status: int, page: Page | None) -> None:
-        """Take the answer to an experiment."""
-        self.sites[url.netloc].answered(url, status, page)
-
-    def credit(
-        self,
-        link: Link,
-        found_on: Observation,
-        item: Mapping[str, Any] | None,
-        is_in_body: Callable[[str], bool] = lambda _: False,
-    ) -> bool:
-        """Return whether an item from the link's page was new. None is the spider's word for it."""
-        return self.sites[link.url.netloc].credit(link, found_on, item, is_in_body)
-
-    def callback_ended(self, link: Link, found_on: Observation) -> None:
-        self.sites[link.url.netloc].callback_ended(link, found_on)
-
-    def experiments(self, site: str) -> list[Experiment]:
-        """Return the GETs to make now. Their answers go to `answered`, and never to the spider."""
-        experiments = self.sites[site].experiments
-        due, experiments.due = experiments.due, []
-        return due
-
-    def review(self, name: str, parked: Mapping[str, int]) -> Review:
+    def review(self, site: str, parked: Mapping[Kind, int]) -> Review:
         """Plan the next turn of the second pass, for a site that has nothing else left."""
-        site = self.sites[name]
-        site.in_flight.clear()
-        site.drawing.clear()
-        site.auditor.pause()
-        sizes = {kind: size for kind, size in parked.items() if size > 0 and kind != WALL}
-        if release := [kind for kind in sizes if self._is_due_whole(site, kind)]:
-            return Review(tuple(release))
-        kinds = {kind: size for kind, size in sizes.items() if is_kind(kind)}
-        if samples := self._walks(site, kinds):
-            return Review(samples=tuple(samples))
-        notes, record = site.ledger.notes, site.ledger.record
-        state = [
-            record(SITE).led + record(_CLAIMED).tried,
-            len(notes.get("mirrors", ())),
-            len(notes.get("idle", ())),
-        ]
-        if sizes and notes.get("rechecked", [0, 0, 0]) != state:
-            site.ledger.note("rechecked", state)
-            return Review(recheck=tuple(sizes))
-        if kinds and (left := site.kinds.allowance_left) > 0:
-            each = max(min(left // WALK, _PAYING_BATCH) // len(kinds), 1)
-            samples = [kind for kind, size in kinds.items() for _ in range(min(each, size))]
-            return Review(samples=tuple(self._random.sample(samples, min(left, len(samples)))))
-        if walled := parked.get(WALL):
-            is_gone, count, wait = site.walls.review(walled)
-            if is_gone or count or wait:
-                return Review((WALL,) * is_gone, (WALL,) * count, wait=wait)
-        return Review(samples=tuple(self._checks(site, sizes)))
+        return review(self.sites[site], parked, self._patterns, self._random)
 
-    def _is_due_whole(self, site: Site, kind: str) -> bool:
-        """Return whether all of a kind's requests are to be judged again."""
-        ledger, record = site.ledger, site.ledger.record(kind)
-        if kind.startswith(RULE):
-            return record.paid >= RULE_REFUTED or kind not in self._patterns
-        if not is_kind(kind):  # it was deferred, or an earlier release parked it
-            return not kind.startswith(TWIN)
-        # They may all be put off again, so each release takes twice the evidence of the last.
-        is_due = not record.unpaid and record.paid >= 2 * ledger.notes.get("released " + kind, 1)
-        if is_due:
-            ledger.note("released " + kind, record.paid)
-        return is_due
+    def _barren(self, site: Site, kind: Kind) -> Decision:
+        return Decision(PARK, "barren", site.kinds.pattern(kind), site.ledger.record(kind).unpaid)
 
-    def _walks(self, site: Site, kinds: Mapping[str, int]) -> list[str]:
-        """Return the kinds to walk from. Those that have just paid go before the rest."""
-        sizes = {kind: size for kind, size in kinds.items() if site.kinds.is_open(kind)}
-        chosen = [kind for kind in sizes if not site.kinds.is_put_off(kind)] or sizes
-        samples = []
-        for kind in chosen:
-            batch = min(max(site.ledger.record(kind).paid, _BATCH), _PAYING_BATCH)
-            samples += [kind] * min(sizes[kind], _BATCH if site.kinds.is_put_off(kind) else batch)
-        return samples
-
-    def _checks(self, site: Site, sizes: Mapping[str, int]) -> list[str]:
-        """Return a few samples of each rule and mirror, and then those of the audit."""
-        samples = []
-        for kind in (kind for kind in sizes if not is_kind(kind)):
-            if site.ledger.record("checks " + kind).tried < sizes[kind].bit_length() // 2:
-                site.ledger.count("checks " + kind, tried=1)
-                samples.append(kind)
-        settled = {k: n for k, n in sizes.items() if not is_kind(k) or site.kinds.is_settled(k)}
-        return samples or site.auditor.samples(settled)
-
-    def audit(self, site: str) -> Audit:
-        return self.sites[site].auditor.statement()
-
-    def describe(self, name: str, kind: str) -> Description:
-        site = self.sites[name]
-        record = site.ledger.record(kind)
-        if kind.startswith(RULE):
-            return Description(Decision(PARK, "rules", self._patterns.get(kind)), record.tried)
-        if kind == WALL:
-            return Description(WALLED)
-        if kind.startswith(TWIN):
-            _, rule, pattern = kind.split(" ", 2)
-            return Description(Decision(PARK, rule, pattern))
-        if kind == DEFERRED:
-            return Description(Decision(PARK, "deferred"))
-        decision = Decision(PARK, "barren", site.kinds.pattern(kind), record.unpaid)
-        return Description(decision, record.tried, not site.kinds.is_settled(kind))
-
-    def hint_idle(self, site: str, names: Iterable[str]) -> None:
-        """Put to the proof the parameters that the site says are idle."""
-        self.sites[site].idle.suspect(names, is_hint=True)
+    def describe(self, name: str, group: str) -> Description:
+        """Say why the requests of a parked lane are parked."""
+        site, kind = self.sites[name], Kind.parse(group)
+        tried = site.ledger.record(kind).tried
+        if kind.basis == BY_RULE:
+            return Description(Decision(PARK, "rules", self._patterns.get(kind)), tried)
+        if kind in (BLOCKED, DEFERRED):
+            return Description(PARKED_AS_BLOCKED if kind == BLOCKED else _WAITS.decision)
+        for rule in (rule for rule, basis in _TWINS.items() if kind.basis == basis):
+            return Description(Decision(PARK, rule, kind.name))
+        return Description(self._barren(site, kind), tried, not site.kinds.is_settled(kind))
 
     def noise_of(self, site: str) -> Marks:
         return self.sites[site].noise.marks

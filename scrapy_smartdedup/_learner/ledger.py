@@ -1,7 +1,5 @@
 """Remember one site within bounds, and write the journal entries that restore it."""
 
-from __future__ import annotations
-
 import json
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
@@ -146,12 +144,12 @@ class Ledger:
         self.facts.make_room()
         self.urls.make_room()
 
-    def record(self, kind: str) -> Record:
-        return self.records.get(kind, _UNTRIED)
+    def record(self, kind: object) -> Record:
+        return self.records.get(str(kind), _UNTRIED)
 
-    def count(self, kind: str, **increases: int) -> None:
+    def count(self, kind: object, **increases: int) -> None:
         """Add to a record. `paid` ends all of its runs, and `differed` those of `same`."""
-        self._step("add", kind, {name: int(by) for name, by in increases.items() if by})
+        self._step("add", str(kind), {name: int(by) for name, by in increases.items() if by})
 
     def note(self, name: str, value: Any) -> None:
         """Keep a value that is fit for JSON, and is not changed afterwards. None deletes it."""
@@ -178,7 +176,9 @@ class Ledger:
                 record = record._replace(same=0)
             if "unpaid" in value and "disowned" not in value:
                 record = record._replace(disowned=0)
-            totals = [old + value.get(field, 0) for field, old in record._asdict().items()]
+            totals = [
+                old + value.get(field, 0) for field, old in zip(Record._fields, record, strict=True)
+            ]
             self.records.pop(name, None)
             self.records.put(name, Record(*totals))
 
@@ -199,5 +199,5 @@ class Ledger:
             raise ValueError(f"it has version {version}, and this release reads {VERSION}")
         self.facts.load(facts)
         self.urls.load(urls)
-        for verb, name, value in steps:  # version 2 counted by other verbs, which are passed over
+        for verb, name, value in steps:
             self._apply(verb, name, value)

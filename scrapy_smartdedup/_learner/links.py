@@ -1,11 +1,9 @@
 """Describe a link, where it stood on its page, and how its URL follows from that page's."""
 
-from __future__ import annotations
-
-import json
 import re
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from .._pages.text import cut, wording
@@ -20,23 +18,15 @@ STEP = "s"  # its page's URL with other numbers
 PLAIN = "l"  # any other link
 
 LIST = 3  # links that make a list
-VERSION = 3
 
 _LETTERS = re.compile(r"[^\W\d_]+")
 _PARTS = re.compile(r"[^/?&;=]+")
 
 
-class Link(NamedTuple):
-    url: Url
-    parent: Url | None = None  # None for a start request
-    callback: str = ""  # empty, or `[name] `
-    place: str = ""  # a `Position` as text; empty if nothing is known
-
-
 class Position(NamedTuple):
     """Holds where a link stood.
 
-    It is stored with the request, so that any worker can judge the link.
+    It is stored with the request, so that any worker can judge the link. Add fields at the end.
     """
 
     role: str = PLAIN
@@ -51,17 +41,16 @@ class Position(NamedTuple):
     reach: float = 0  # the share of the longest gap in a series that this step takes
     walk: tuple[int, ...] = ()  # if a walk goes on by this link, the kinds that it has passed
 
-    def __str__(self) -> str:
-        return json.dumps([VERSION, *self], separators=(",", ":"))
+
+class Link(NamedTuple):
+    url: Url
+    parent: Url | None = None  # None for a start request
+    callback: str = ""  # empty, or `[name] `
+    at: Position = Position()
 
 
-@lru_cache(1024)
-def position_of(text: str) -> Position:
-    """Read a stored position."""
-    if text.startswith(f"[{VERSION},"):
-        at = Position(*json.loads(text)[1:])
-        return at._replace(trail=tuple(at.trail), walk=tuple(at.walk))
-    return Position(**position_fields(text))
+def position_of(stored: Sequence[Any]) -> Position:
+    return Position(*position_fields(stored))
 
 
 def parts_of(url: Url) -> list[str]:

@@ -1,26 +1,22 @@
 """Ask for addresses that nobody linked: what a folder makes up for those is no evidence."""
 
-from __future__ import annotations
-
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from random import Random
-from string import ascii_lowercase
 from typing import NamedTuple
 from zlib import crc32
 
+from .._pages.dates import without_stamps
 from .._pages.noise import WHOLE, Marks, Texts, differences, without
 from .._pages.page import Page
-from .._pages.text import echoes, without_stamps, without_words
+from .._pages.text import echoes, without_words
 from .._urls.canonical import Url
+from .._urls.shapes import made_up
 from .ledger import Ledger, fact, facts_of
-from .links import LIST, Link, position_of
+from .links import LIST, Link
 from .reading import Reading, is_sentence
 
 FIRST_TEST = 8  # pages in a folder that led on to more of their like
 SHARE = 8  # and they are at least one in so many of the site's pages, which keeps tests few
-FAR = 30_000_001  # no real id is that much higher, and no multiple of it spells a date
 _FOLDER_DEPTH = 8
 _MAX_MAZES = 100
 _MAX_WORDING = 50  # clauses by which the page for a missing address is known
@@ -76,7 +72,7 @@ class Mazes:
         """Return whether the link leads from a made-up page to another."""
         if not (self and link.parent):
             return False
-        own, path = f"{position_of(link.place).place:x}", link.parent.path
+        own, path = f"{link.at.place:x}", link.parent.path
         return any(
             place == own and path.startswith(folder[:-1])
             for folder, _, place in self._marked(link.url)
@@ -92,7 +88,7 @@ class Mazes:
     def found(self, link: Link) -> None:
         """Count a link in a maze. A maze's links never recur: where several do, it is real."""
         ledger, url = self._ledger, link.url
-        if not (link.parent and self.makes_up(link) and (label := position_of(link.place).label)):
+        if not (link.parent and self.makes_up(link) and (label := link.at.label)):
             return
         key, mark = fact(f"linked {url.path} {label}"), crc32(link.parent.path.encode()) % 255 + 1
         first = ledger.facts.get(key)
@@ -126,23 +122,8 @@ class Mazes:
         return None
 
     def address(self, test: Test) -> Url:
-        """Make up an address in the folder, after the model of a real one."""
-        url, turn = test.model, 2 if test.first else 1
-        pick = Random(f"{url.text} {turn}")
-
-        def made_up(found: re.Match[str]) -> str:
-            if found[0].isdigit():
-                return str(int(found[0][:18]) + turn * FAR)
-            is_hash = re.fullmatch("[0-9a-f]{7,}", found[0])
-            letters = "0123456789abcdef" if is_hash else ascii_lowercase
-            return "".join(pick.choices(letters, k=max(len(found[0]), 7)))
-
-        # Extensions and the names of parameters stay as they are.
-        word = r"(?<![.\w%])(?:%[0-9A-F]{2}|[A-Za-z0-9_])+(?![\w%=])"
-        kept = min(len(test.folder), len(url.path))
-        return self._parse(
-            url.origin + url.target[:kept] + re.sub(word, made_up, url.target[kept:])
-        )
+        kept = min(len(test.folder), len(test.model.path))
+        return self._parse(made_up(test.model, kept, 2 if test.first else 1))
 
     def answer(self, test: Test, url: Url, page: Page, texts: Texts, frame: Texts) -> Test | None:
         """Return the test again if it needs another answer. `frame` is the site's first page."""
@@ -192,9 +173,7 @@ class Mazes:
 
 
 def _are_fresh(first: _Links, second: _Links) -> bool:
-    """Return whether two made-up pages differ in their links, besides by echoing their own
-    addresses.
-    """
+    """Return whether two made-up pages differ in their links, but for their own addresses."""
     one, other = ({a[href] for href in a.keys() - b} for a, b in ((first, second), (second, first)))
     return one != other
 

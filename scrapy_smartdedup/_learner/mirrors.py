@@ -1,7 +1,5 @@
 """Learn that two origins, or a folder and its default document, give the same pages."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 

@@ -1,9 +1,8 @@
 """Find what differs between two answers that ought to be equal, and so tells the crawl nothing."""
 
-from __future__ import annotations
-
 from hashlib import blake2b
 from itertools import chain
+from typing import NamedTuple
 
 from .._pages.noise import (
     MAX_MARKS,
@@ -35,8 +34,17 @@ def sort_of(url: Url) -> str:
 
 
 def dropped(texts: Texts, kept: Texts) -> set[bytes]:
-    changed = [place for place, text in texts.items() if kept[place] is not text]
+    changed = (
+        [at for at, text in texts.items() if kept[at] is not text] if kept is not texts else ()
+    )
     return {one for at in changed for one in set(split(texts[at])) - set(split(kept[at]))}
+
+
+class _Suspect(NamedTuple):
+    """Holds a mark that only one sort of page has shown so far."""
+
+    place: str
+    mark: int
 
 
 class Noise:
@@ -68,8 +76,7 @@ class Noise:
     @property
     def places(self) -> set[int]:
         """Return the places in which all is noise."""
-        marks = self._ledger.notes.get("noise", {})
-        return {int(place) for place, known in marks.items() if WHOLE in known}
+        return {int(place) for place, known in self.marks.items() if WHOLE in known}
 
     def compare(self, first: Texts, second: Texts, sort: str, own: set[bytes]) -> None:
         """Compare two answers for one URL. `own` has the clauses that were new on the first."""
@@ -87,47 +94,45 @@ class Noise:
         def holds(name: str, mark: int) -> bool:
             return mark != WHOLE or steady.get(name, 0) < 0
 
-        known, suspects = notes.get("noise", {}), dict(notes.get("suspects", {}))
+        known, suspects = notes.get("noise", {}), self._suspects()
         for name, changes in marks.items():
             where = "" if steady.get(name, 0) <= -_DRAWN else sort
-            suspects |= {
-                f"{name} {one}": where for one in changes if one not in known.get(name, ())
-            }
-        suspects = {
-            s: sort for s, sort in suspects.items() if holds(s.split()[0], int(s.split()[1]))
-        }
-        self._ledger.note("suspects", dict(list(suspects.items())[-MAX_MARKS:]))
+            new = (mark for mark in changes if mark not in known.get(name, ()))
+            suspects |= {_Suspect(name, mark): where for mark in new}
+        self._keep({one: where for one, where in suspects.items() if holds(one.place, one.mark)})
         self._set({name: [one for one in some if holds(name, one)] for name, some in known.items()})
 
     def confirm(self, texts: Texts, sort: str) -> None:
         """Make noise of the suspects that stand on this page too, if it is of another sort."""
-        notes = self._ledger.notes
-        for suspect, first_sort in notes.get("suspects", {}).items():
-            name, one = suspect.split()
-            text = texts.get(int(name)) if sort != first_sort else None
-            if text and int(one) in (WHOLE, *chain(*marks_of(text))):
-                known = notes.get("noise", {})
-                self._set({**known, name: [*known.get(name, ()), int(one)]})
-                rest = {k: v for k, v in notes["suspects"].items() if k != suspect}
-                self._ledger.note("suspects", rest)
+        suspects = self._suspects()
+        for suspect, first_sort in list(suspects.items()):
+            text = texts.get(int(suspect.place)) if sort != first_sort else None
+            if text and suspect.mark in (WHOLE, *chain(*marks_of(text))):
+                known = self.marks.get(suspect.place, ())
+                self._set({**self.marks, suspect.place: [*known, suspect.mark]})
+                del suspects[suspect]
+                self._keep(suspects)
+
+    def _suspects(self) -> dict[_Suspect, str]:
+        """Return each suspect, with the sort of page that showed it."""
+        stored = (
+            (*key.split(), sort) for key, sort in self._ledger.notes.get("suspects", {}).items()
+        )
+        return {_Suspect(place, int(mark)): sort for place, mark, sort in stored}
+
+    def _keep(self, suspects: dict[_Suspect, str]) -> None:
+        last = list(suspects.items())[-MAX_MARKS:]
+        self._ledger.note("suspects", {f"{one.place} {one.mark}": sort for one, sort in last})
 
     def _set(self, marks: Marks) -> None:
-        if marks != self._ledger.notes.get("noise", {}):
+        if marks != self.marks:
             self._ledger.note("noise", marks)
             self._ledger.note("noise version", self.version + 1)
 
     def prose(self, texts: Texts) -> int:
-        """Return a rough digest that leaves out all figures, for comparing with another site's
-        page.
-        """
-        marks = self._ledger.notes.get("noise", {})
-        kept = (
-            [text for place, text in texts.items() if WHOLE not in marks.get(str(place), ())]
-            if marks
-            else texts.values()
-        )
-        return rough_digest(kept)
+        """Return a digest without any figures, for comparing with another site's page."""
+        noisy = self.places
+        return rough_digest([text for place, text in texts.items() if place not in noisy])
 
     def without(self, texts: Texts) -> Texts:
-        marks = self._ledger.notes.get("noise")
-        return without(texts, marks) if marks else texts
+        return without(texts, marks) if (marks := self.marks) else texts

@@ -1,16 +1,15 @@
 """Find what a page says that its site has not said before."""
 
-from __future__ import annotations
-
-import re
 from functools import cached_property
 from hashlib import blake2b
+from itertools import islice
 
+from .._pages.dates import has_year, is_date, is_small_field, without_stamps
 from .._pages.noise import Texts
 from .._pages.page import Page
-from .._pages.text import echoes, has_digit, without_stamps, without_words
+from .._pages.text import echoes, has_digit, without_words
 from .._urls.canonical import Url
-from .._urls.dates import is_date_field, is_dated, is_year
+from .._urls.dates import is_dated
 from .ledger import Table, facts_of
 from .noise import digest_of
 
@@ -22,11 +21,6 @@ _MAX_RUNS = 600  # remembered of one page; its clauses are all remembered in any
 _MAX_SHORT = 100  # clauses that are remembered together with a page's longest sentence
 _DATE_LINE = 10  # words in "Monday, 4 March 2024 - Sunday, 10 March 2024"
 _WEEK = 7  # a place with that many small numbers is a grid of days
-_YEAR = re.compile(rb"(?<![^ ,])(?:1[5-9]|2\d)\d\d(?![^ ,])").search
-_DATE_FIELD = re.compile(rb"(\d\d?)(?:[a-z]{0,2}|[.:]\d\d?)").fullmatch
-_DATE = re.compile(
-    rb"(?:1[5-9]|2\d)\d\d:\d\d?(?::.*)?|(?:\d\d?[.:]){1,2}(?:1[5-9]|2\d)\d\d"
-).fullmatch
 
 
 def clauses_of(texts: Texts) -> list[bytes]:
@@ -43,22 +37,13 @@ def is_first(facts: Table, *parts: bytes) -> bool:
     return facts.add([blake2b(b"\n".join(parts), digest_size=4).digest()]) == [None]
 
 
-def _is_small(word: bytes) -> bool:
-    found = _DATE_FIELD(word)
-    return bool(found and is_date_field(int(found[1])))
-
-
-def _is_date(word: bytes) -> bool:
-    return bool(_DATE(word)) or (len(word) == 4 and word.isdigit() and is_year(int(word)))
-
-
 class Reading:
     """Holds one page, without its noise, beside all that the site has shown before it."""
 
     def __init__(
         self, url: Url, page: Page, texts: Texts, facts: Table, frame: set[bytes], enough: int
     ) -> None:
-        """`enough` is how many new words make a new text."""
+        """Read the page, and remember it. `enough` is how many new words make a new text."""
         self.url, self.texts, self.digest = url, texts, digest_of(texts)
         self._link_places, self._facts = page.link_places, facts
         self.said = set(clauses_of(texts)) - {b""}
@@ -152,14 +137,18 @@ class Reading:
             clauses = [clause.split() for clause in text.split(b",")]
             words = {word for clause in clauses for word in clause}
             names = sorted(word for word in words if not has_digit(word))
-            dates = {*filter(_is_date, words)}
+            dates = {*filter(is_date, words)}
             if len(words) <= 2 * _DATE_LINE:
                 keys = facts_of([b"date " + name for name in names])
-                is_line = len(words) <= _DATE_LINE and _YEAR(text)
+                is_line = len(words) <= _DATE_LINE and has_year(text)
                 known = self._facts.add(keys) if is_line else map(self._facts.get, keys)
                 dates.update(name for name, was in zip(names, known, strict=True) if was)
-            if _YEAR(text) or dates.intersection(names) or sum(map(_is_small, words)) >= 3 * _WEEK:
-                dates.update(filter(_is_small, words))
+            if (
+                has_year(text)
+                or dates.intersection(names)
+                or sum(map(is_small_field, words)) >= 3 * _WEEK
+            ):
+                dates.update(filter(is_small_field, words))
             kept += [b" ".join([one for one in clause if one not in dates]) for clause in clauses]
         return kept
 
@@ -178,7 +167,7 @@ class Reading:
 
     def remember_with_text(self, sentence: bytes, clauses: list[bytes]) -> list[bytes]:
         """Remember what stood beside a sentence, and return the short clauses that never had."""
-        short = [one for one in clauses if one and not is_sentence(one)][:_MAX_SHORT]
+        short = [*islice((one for one in clauses if one and not is_sentence(one)), _MAX_SHORT)]
         known = self._facts.add(facts_of([sentence + b"\n" + one for one in (b"", *short)]))
         return [one for one, was in zip(short, known[1:], strict=True) if not was]
 

@@ -1,7 +1,5 @@
 """Write rules as a file that a person can edit, and as regular expressions."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -28,6 +26,10 @@ class Rule(NamedTuple):
     callback: str  # empty, or `[name] `
     pattern: str
     remark: str = ""
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.site, self.verb, self.callback, self.pattern
 
     def regex(self) -> str:
         # The evidence on `/a/**` is not about `/a/` itself.

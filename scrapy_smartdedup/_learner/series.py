@@ -1,19 +1,17 @@
 """Ask a series for pages far ahead, to tell the figures that it has from those that it makes up."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 
 from .._bounded import Bounded
+from .._pages.dates import without_stamps
 from .._pages.page import Page
-from .._pages.text import without_stamps
 from .._urls.canonical import Url
 from .._urls.dates import is_year, numbers_of, unpacked, with_number
-from .._urls.shapes import pattern_of
+from .._urls.shapes import FAR, pattern_of
 from .ledger import Ledger
 from .links import DATED, Position
-from .mazes import FAR, FIRST_TEST
+from .mazes import FIRST_TEST
 from .noise import Noise
 from .reading import Reading
 

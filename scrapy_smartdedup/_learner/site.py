@@ -1,12 +1,9 @@
 """Learn from the pages and items of one site."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
-from zlib import crc32
 
 from .._bounded import Bounded
 from .._pages.links import PageLinks
@@ -15,6 +12,7 @@ from .._urls.canonical import Url
 from .._urls.dates import is_dated
 from . import items
 from .audit import Auditor
+from .blocked import BlockedPages
 from .experiments import Experiments
 from .idle import IdleParts
 from .judge import Arrival, Judge, Judgement, Verdict
@@ -26,7 +24,6 @@ from .noise import Noise, digest_of, dropped, sort_of
 from .reading import Reading
 from .repeats import MAX_PAGES, Repeats
 from .series import Series
-from .walls import Walls
 
 _MAX_CLEARED = 256
 _MAX_PASSED_OVER = 2000
@@ -44,6 +41,11 @@ class Options(NamedTuple):
     journalled: bool
 
 
+class Download(NamedTuple):
+    spelling: str
+    case: Case | None
+
+
 @dataclass
 class Observation:
     """Holds what a response showed, and what is needed to judge its links and items."""
@@ -52,7 +54,7 @@ class Observation:
     pattern: str | None = None  # of the link's kind, led by its callback
     judgement: Judgement = field(default=Judgement(Verdict.BLANK))
     repeats: str | None = None  # an earlier page with this content and these links
-    walled: tuple[str, ...] = ()  # URLs that are now taken to have met a passing wall
+    blocked: tuple[str, ...] = ()  # URLs that are now taken to have met a block that will pass
     gap: int = 1  # pages since the last one that paid, ending with this one
     is_revisit: bool = False
     is_sample: bool = False
@@ -88,8 +90,8 @@ class Observation:
         """Return the days to the nearest dated link, for later dates and for earlier ones."""
         assert self.links
         urls = (url for url, _ in self.links.targets.values())
-        steps = sorted((step_between(self.links.url, url)[1] for url in urls), key=abs)
-        return {days > 0: abs(days) for days in reversed(steps) if days}
+        steps = [days for _, days in (step_between(self.links.url, url) for url in urls) if days]
+        return {days > 0: abs(days) for days in sorted(steps, key=abs, reverse=True)}
 
 
 class Site:
@@ -103,8 +105,8 @@ class Site:
         self._series = Series(ledger, self.noise, parse)
         self.experiments = Experiments(ledger, self.noise, self.mazes, self._series)
         self._repeats = Repeats(self.noise)
-        self.walls = Walls(ledger, self.noise, self._repeats)
-        self.in_flight: dict[str, tuple[str, Case | None]] = {}  # spellings, by identity
+        self.blocked_pages = BlockedPages(ledger, self.noise, self._repeats)
+        self.in_flight: dict[str, Download] = {}  # by identity
         self.cleared: Bounded[str, Case] = Bounded(_MAX_CLEARED)  # links let through, until seen
         self.passed_over: Bounded[str, None] = Bounded(_MAX_PASSED_OVER)  # a walk took another
         self.drawing: set[str] = set()  # pages whose walks may yet take another link
@@ -132,6 +134,16 @@ class Site:
         """Return what the table of URLs says of a page, under any spelling."""
         return self.ledger.urls.get(url_key(self.idle.identity(url).text)) or 0
 
+    def began(self, url: Url) -> None:
+        self.in_flight[self.idle.identity(url).text] = Download(
+            url.text, self.cleared.get(url.text)
+        )
+
+    def ended(self, url: Url) -> None:
+        """Note that a download has ended, well or badly."""
+        for text in [text for text, one in self.in_flight.items() if one.spelling == url.text]:
+            del self.in_flight[text]
+
     def is_asked(self, url: Url) -> bool:
         """Return whether the spider has asked for the page, under any spelling."""
         text = self.idle.identity(url).text
@@ -146,21 +158,21 @@ class Site:
     ) -> Observation:
         seen = Observation(case, self.kinds.pattern(case.kind, link), page=page)
         if page is None:
-            seen.walled = self.walls.observe_failure(link.url, case, status)
+            seen.blocked = self.blocked_pages.observe_failure(link.url, case, status)
             return seen
         self.ledger.make_room()
-        seen.gap += 0 if case.kind[0] == ON_PAYING else case.position.gap
+        seen.gap += 0 if case.kind.basis == ON_PAYING else case.position.gap
         is_moved = final.text != link.url.text and final.netloc == link.url.netloc and page.texts
         for url in (link.url, final) if is_moved else (link.url,):
             seen.spellings |= {url.text, self.idle.identity(url).text}
         reading = self._read(seen, final, status, page)
         is_listing = not reading.has_text and self._has_new_list(seen)
-        seen.walled = self.walls.observe(
+        seen.blocked = self.blocked_pages.observe(
             link.url, case, final, status, page, reading, is_listing=is_listing
         )
         self.kinds.follow(case.position, self.idle.identity(link.url))
         before = self.ledger.urls.get(url_key(link.url.text)) or 0
-        if link.url.text in seen.walled:
+        if link.url.text in seen.blocked:
             seen.judgement = Judgement(Verdict.DISOWNED, is_view=True)
             self.kinds.count(case, Verdict.BLANK, None, is_walked=False)
         elif before and seen.judgement.verdict < Verdict.NEW:
@@ -181,7 +193,7 @@ class Site:
     def _read(self, seen: Observation, url: Url, status: int, page: Page) -> Reading:
         case, content = seen.case, page.content
         self.noise.confirm(content, sort_of(url))
-        if self._repeats.is_outdated():
+        if self._repeats.drop_outdated():
             self.idle.forget_witnesses()
         texts = self.noise.without(content)
         reading = self._judge.read(self.idle.identity(url), page, self.mazes.without(url, texts))
@@ -237,11 +249,11 @@ class Site:
             seen.spellings, case, link.parent, is_entry=not is_dated(link.parent.target)
         )
         if is_walked and not (self.auditor.is_running or case.is_made_up):
-            seen.walk = (*walk, crc32(case.kind.encode()))
+            seen.walk = (*walk, case.kind.mark)
 
     def _pay(self, link: Link, seen: Observation) -> None:
         seen.gap, seen.walk = 0, ()
-        self.walls.got_past()
+        self.blocked_pages.got_past()
         self.kinds.credit(seen.spellings, seen.case.kind, link.parent)
 
     def _inquire(
@@ -263,8 +275,8 @@ class Site:
         """Take the answer to an experiment."""
         self.experiments.answered(url, status, page)
         # The first page is a sort of its own, as one script may serve all of a site's pages.
-        if (first := self._repeats.first) and first[0].text != url.text:
-            self.noise.confirm(first[1], "first")
+        if (first := self._repeats.first) and first.url.text != url.text:
+            self.noise.confirm(first.texts, "first")
 
     def credit(
         self,
@@ -291,7 +303,7 @@ class Site:
                 is_picked="picks" in self.ledger.notes,
                 has_figures=seen.judgement.has_figures,
             )
-        if is_new and not seen.judgement.verdict.pays and link.url.text not in seen.walled:
+        if is_new and not seen.judgement.verdict.pays and link.url.text not in seen.blocked:
             seen.judgement = Judgement(Verdict.NEW)
             if not (seen.has_paid or seen.is_revisit):
                 self._pay(link, seen)

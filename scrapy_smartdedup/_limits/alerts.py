@@ -1,7 +1,5 @@
 """Let one alert through per site and cause per hour, over all workers."""
 
-from __future__ import annotations
-
 import time
 from typing import NamedTuple
 

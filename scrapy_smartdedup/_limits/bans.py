@@ -1,7 +1,5 @@
 """Keep bans that expire, shared through the control and read from a local copy."""
 
-from __future__ import annotations
-
 import math
 import re
 import time
@@ -35,10 +33,7 @@ def retry_after(header: str | None, date: str | None = None) -> float | None:
 
 
 def pause_for(asked: float | None, strikes: int, cap: float) -> float:
-    """Return what the site asked for, but at least 1, 2, 4...
-
-    seconds, so that its pauses take a while.
-    """
+    """Return the seconds that the site asked for, but at least 1, 2, 4 and so on."""
     return min(max(2.0 ** min(strikes - 1, 30), asked or 0), cap)
 
 
@@ -62,7 +57,7 @@ class Bans:
         """Ban a site. A longer ban that is in force stays."""
         if self.left(key) < seconds:
             self._until[key] = time.monotonic() + seconds
-            standing = self._control.posts(TABLE).get(key, ("", 0))[1]
+            standing = self._control.posted(TABLE, key).seconds_left
             if standing is not None and standing < seconds:
                 self._control.post(TABLE, key, reason, seconds)
 

@@ -1,7 +1,5 @@
 """Apply the generic cell rate algorithm, and answer as redis-cell's `CL.THROTTLE` does."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from .._settings.values import Rate

@@ -1,11 +1,10 @@
 """Say when a site may next be asked: its bans and its rate, together."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections import Counter
 from functools import partial
+from typing import NamedTuple
 
 from .._bounded import Bounded
 from .._settings.config import Config
@@ -17,12 +16,17 @@ from .bans import Bans, pause_for
 from .funnel import Throttle, throttle
 
 
+class _Strikes(NamedTuple):
+    in_a_row: int = 0
+    until: float = 0  # the end of the last one's pause
+
+
 class Pace:
     def __init__(self, config: Config, control: Control) -> None:
         self._config = config
         self._control = control
         self.bans = Bans(control)
-        self._strikes: Bounded[str, tuple[int, float]] = Bounded(10_000)
+        self._strikes: Bounded[str, _Strikes] = Bounded(10_000)
         self._recovered: Bounded[str, float] = Bounded(10_000)
         self._next_turn: Bounded[str, float] = Bounded(10_000)
         self._delays: dict[str, float] = {}  # from robots.txt
@@ -73,7 +77,7 @@ class Pace:
 
     def refused(self, site: str, asked: float | None, reason: str) -> float:
         """Pause the site, and say for how long: for ever, once it is given up."""
-        strikes, until = self._strikes.get(site, (0, 0))
+        strikes, until = self._strikes.get(site, _Strikes())
         now = time.monotonic()
         # Answers to requests that were already on their way are the same refusal.
         strikes += now >= until
@@ -82,7 +86,7 @@ class Pace:
             return math.inf
         self.pauses[site] += now >= until
         seconds = pause_for(asked, strikes, self._config.ban_max)
-        self._strikes.put(site, (strikes, now + seconds if now >= until else until))
+        self._strikes.put(site, _Strikes(strikes, now + seconds if now >= until else until))
         self.bans.ban(site, seconds, reason)
         return seconds
 
@@ -94,7 +98,7 @@ class Pace:
         if site not in self._strikes:
             return
         if self.bans.left(site):
-            self._strikes[site] = 0, self._strikes[site][1]
+            self._strikes[site] = self._strikes[site]._replace(in_a_row=0)
         else:
             del self._strikes[site]
             self._recovered.put(site, time.time())

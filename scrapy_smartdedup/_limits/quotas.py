@@ -1,7 +1,5 @@
 """Count the pages of each site: in all, and per period."""
 
-from __future__ import annotations
-
 import time
 from functools import partial
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Say what a site says in its robots.txt about its pace and its parameters."""
 
-from __future__ import annotations
-
 import math
 import re
 

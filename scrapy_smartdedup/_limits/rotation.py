@@ -1,20 +1,31 @@
 """Say whose turn it is among the lanes of the queue. A lane that must wait holds up no other."""
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections.abc import Iterator
 from itertools import count
+from typing import NamedTuple
+
+
+class _Turn(NamedTuple):
+    priority: bytes
+    number: int
+    lane: str
+
+
+class _Rest(NamedTuple):
+    until: float
+    lane: str
+    priority: bytes
 
 
 class Rotation:
     def __init__(self) -> None:
-        self._ready: dict[str, tuple[bytes, int]] = {}
-        self._resting: dict[str, tuple[float, bytes]] = {}
+        self._ready: dict[str, _Turn] = {}
+        self._resting: dict[str, _Rest] = {}
         # Both heaps may hold stale items; the dicts are the truth.
-        self._turns: list[tuple[bytes, int, str]] = []
-        self._alarms: list[tuple[float, str]] = []
+        self._turns: list[_Turn] = []
+        self._alarms: list[_Rest] = []
         self._counter = count()
 
     def __len__(self) -> int:
@@ -29,19 +40,19 @@ class Rotation:
         A lower priority goes first; among equals, the lane that has waited longest.
         """
         if resting := self._resting.get(lane):
-            self._resting[lane] = resting[0], min(resting[1], priority)
-        elif lane not in self._ready or priority < self._ready[lane][0]:
-            place = self._ready[lane] = priority, next(self._counter)
-            heapq.heappush(self._turns, (*place, lane))
+            self._resting[lane] = resting._replace(priority=min(resting.priority, priority))
+        elif lane not in self._ready or priority < self._ready[lane].priority:
+            turn = self._ready[lane] = _Turn(priority, next(self._counter), lane)
+            heapq.heappush(self._turns, turn)
 
     def rest(self, lane: str, until: float, priority: bytes = b"") -> None:
-        self._resting[lane] = until, priority
+        rest = self._resting[lane] = _Rest(until, lane, priority)
         if until < math.inf:
-            heapq.heappush(self._alarms, (until, lane))
+            heapq.heappush(self._alarms, rest)
 
     def rouse(self, lane: str) -> None:
         if resting := self._resting.pop(lane, None):
-            self.add(lane, resting[1])
+            self.add(lane, resting.priority)
 
     def rouse_all(self) -> None:
         for lane in list(self._resting):
@@ -53,17 +64,16 @@ class Rotation:
 
     def next(self, now: float) -> str | None:
         """Return the next lane. The lane leaves the rotation until it is added or rested."""
-        while self._alarms and self._alarms[0][0] <= now:
-            until, lane = heapq.heappop(self._alarms)
-            if lane in self._resting and self._resting[lane][0] == until:
+        while self._alarms and self._alarms[0].until <= now:
+            until, lane, _ = heapq.heappop(self._alarms)
+            if lane in self._resting and self._resting[lane].until == until:
                 self.rouse(lane)
         while self._turns:
-            priority, turn, lane = heapq.heappop(self._turns)
-            if self._ready.get(lane) == (priority, turn):
-                del self._ready[lane]
-                return lane
+            turn = heapq.heappop(self._turns)
+            if self._ready.get(turn.lane) is turn:
+                return self._ready.pop(turn.lane).lane
         return None
 
     @property
     def next_alarm(self) -> float | None:
-        return self._alarms[0][0] if self._alarms else None
+        return self._alarms[0].until if self._alarms else None

@@ -1,7 +1,5 @@
 """Hold a request for its site's ban, rate and quotas."""
 
-from __future__ import annotations
-
 import math
 import os
 
@@ -44,13 +42,13 @@ class BansAndRates(Rule):
         is_closed = wait and (site in self._pace.given_up or self._quotas.spent(site) is not None)
         return 0 if is_closed else wait
 
-    def on_turn(self, one: Candidate) -> Steps[Hold | None]:
-        host = one.url.host
+    def on_turn(self, candidate: Candidate) -> Steps[Hold | None]:
+        host = candidate.url.host
         if (site := self._site_of(host)) in self._pace.given_up:
             if self._is_stored:
                 return Hold(wait=math.inf, stop_reason=GIVEN_UP)
             return Hold(Decision(DROP, "given_up", site), stop_reason=GIVEN_UP)
-        if self._quotas.spent(site) is not None and not one.note.is_retry:
+        if self._quotas.spent(site) is not None and not candidate.note.is_retry:
             return None  # it need not wait to be refused
         wait = yield from self._pace.taking_turn(site, host)
         return Hold(wait=wait) if wait else None
@@ -71,47 +69,51 @@ class SiteQuotas(Rule):
     def is_used(cls, context: Context) -> bool:
         return bool(context.config.site_quota or context.config.period_quota)
 
-    def refusal(self, one: Candidate, *, asks_store: bool = False) -> Decision | None:
+    def refusal(self, candidate: Candidate, *, asks_store: bool = False) -> Decision | None:
         """Return the decision for a request whose site has used up its total quota."""
-        if one.note.is_retry:
+        if candidate.note.is_retry:
             return None
-        site = self._site_of(one.url.host)
+        site = self._site_of(candidate.url.host)
         limit = self._quotas.check(site) if asks_store else self._quotas.spent(site)
         return None if limit is None else Decision(DROP, "quota", site, limit)
 
-    def _token(self, one: Candidate) -> bytes:
+    def _token(self, candidate: Candidate) -> bytes:
         """Return what is charged. A request that comes back from a crash has the same again."""
-        if not one.order:
+        if not candidate.order:
             return os.urandom(KEY_BYTES)
-        may_recur = one.dont_filter or one.redirects or one.note.role
+        may_recur = candidate.dont_filter or candidate.redirects or candidate.note.role
         return (
-            one.order if may_recur or self._context.config.revisit_after else one.order[-KEY_BYTES:]
+            candidate.order
+            if may_recur or self._context.config.revisit_after
+            else candidate.order[-KEY_BYTES:]
         )
 
-    def on_turn(self, one: Candidate) -> Steps[Hold | None]:
-        if not one.is_page or one.note.is_retry:
+    def on_turn(self, candidate: Candidate) -> Steps[Hold | None]:
+        if not candidate.is_page or candidate.note.is_retry:
             return None
-        site = self._site_of(one.url.host)
-        refusal = yield from self._quotas.charging(site, self._token(one), one.raw)
+        site = self._site_of(candidate.url.host)
+        refusal = yield from self._quotas.charging(site, self._token(candidate), candidate.raw)
         if refusal is None:
             return None
         if refusal.is_provisional:
             return Hold(wait=refusal.wait or 0)
         if refusal.wait is None:
             self._alert(site, f"{refusal.limit} pages")
-            is_kept = one.lane and self._context.store.is_durable
-            lane = one.lane._replace(kind=HELD) if one.lane and is_kept else None
+            is_kept = candidate.lane and self._context.store.is_durable
+            lane = candidate.lane._replace(kind=HELD) if candidate.lane and is_kept else None
             return Hold(Decision(DROP, "quota", site, refusal.limit), lane)
         self._alert(site, f"{refusal.limit} pages for this period")
         reason = PERIOD_QUOTA if refusal.wait > _LONGEST_WAIT else ""
         return Hold(Decision(DROP, "period_quota", site, refusal.limit), None, refusal.wait, reason)
 
-    def on_done(self, one: Candidate, reply: Reply | None, *, has_failed: bool) -> None:
-        self.settle(one, is_sent=True)
+    def on_done(self, candidate: Candidate, reply: Reply | None, *, has_failed: bool) -> None:
+        self.settle(candidate, is_sent=True)
 
-    def settle(self, one: Candidate, *, is_sent: bool) -> None:
+    def settle(self, candidate: Candidate, *, is_sent: bool) -> None:
         """Confirm a charge, or give it back if a middleware refused the request."""
-        self._quotas.settle(site := self._site_of(one.url.host), one.raw, is_sent=is_sent)
+        self._quotas.settle(
+            site := self._site_of(candidate.url.host), candidate.raw, is_sent=is_sent
+        )
         if (limit := self._quotas.spent(site)) is not None:
             self._alert(site, f"{limit} pages")
 

@@ -1,7 +1,5 @@
 """Carry alerts to a webhook and by mail, in threads, so that no receiver holds up the crawl."""
 
-from __future__ import annotations
-
 import json
 import logging
 import queue

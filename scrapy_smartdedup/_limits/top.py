@@ -1,7 +1,5 @@
 """Count by site, here, and send the counts to the store: by the hour, and for the whole job."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 import time

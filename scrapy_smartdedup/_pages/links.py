@@ -1,16 +1,20 @@
 """Find the links of one page, as canonical URLs."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import unquote, urljoin
 
 from .._urls.canonical import Url
 from .page import Anchor, Page
 from .text import without_digits
+
+
+class Target(NamedTuple):
+    url: Url
+    anchor: Anchor
 
 
 class PageLinks:
@@ -21,10 +25,10 @@ class PageLinks:
         self._parse = parse
 
     @cached_property
-    def targets(self) -> dict[str, tuple[Url, Anchor]]:
+    def targets(self) -> dict[str, Target]:
         """Return each link by the text of its canonical URL, in the order of the page."""
         base = self.url.text
-        found: dict[str, tuple[Url, Anchor]] = {}
+        found: dict[str, Target] = {}
         with suppress(ValueError):
             base = urljoin(base, self._base)
         origin = self._parse(base).origin
@@ -32,8 +36,8 @@ class PageLinks:
             with suppress(ValueError):
                 is_rooted = href[0] == "/" and href[1:2] != "/"
                 url = self._parse(origin + href if is_rooted else urljoin(base, href.strip()))
-                if url.text not in found or len(anchor.label) > len(found[url.text][1].label):
-                    found[url.text] = url, anchor
+                if url.text not in found or len(anchor.label) > len(found[url.text].anchor.label):
+                    found[url.text] = Target(url, anchor)
         return found
 
     @cached_property
@@ -65,7 +69,7 @@ class PageLinks:
         ):
             if href in self._anchors and not self._base:
                 return self._anchors[href]
-        return self.targets.get(url.text, (None, None))[1]
+        return self.targets[url.text].anchor if url.text in self.targets else None
 
     @cached_property
     def _sizes(self) -> Counter[int | tuple[int, str]]:

@@ -1,7 +1,5 @@
 """Find what differs between two answers that ought to be equal, and take it out of a page."""
 
-from __future__ import annotations
-
 from zlib import crc32
 
 from .text import has_digit, wording

@@ -12,6 +12,7 @@ from zlib import crc32
 from lxml import etree
 
 from .._bounded import Bounded
+from .dates import is_day
 from .text import BREAK, as_word, cut, without_digits
 
 MAX_BYTES = 5_000_000  # of one body; what is longer is not read, and so is never dry
@@ -34,7 +35,6 @@ _PHRASE = re.compile(r""": ?(["'])([^"'<>{}=\\\n ]{1,80} [^"'<>{}=\\\n]{1,2000})
 _CELLS = str.maketrans(BREAK + "\t,", " \n\n")  # plain text is often a table
 _DATA_ATTRIBUTES = frozenset(["content", "value", "datetime", "title", "aria-label"])
 _ASSIGNED = re.compile(r"\b(\w{1,40}) ?= ?[\"']?(-?\d[\d.]{0,20})[\"']? ?(?:[;,\n]|$)")
-_DAY = re.compile(r"(?:\D{1,12} ){0,2}\d\d?\D{1,16}(?:19|20)\d\d").fullmatch
 _BACKGROUND = re.compile(r"url\(([^)]{1,2000})")
 
 
@@ -202,7 +202,7 @@ class _Reader:
         label = label.strip()
         self.said[place.key] += ("\n", label)
         self.page.link_places.add(place.key)
-        if label[-1:].isdigit() and _DAY(label):  # a day names nothing, whatever its month
+        if label[-1:].isdigit() and is_day(label):  # a day names nothing, whatever its month
             label = ""
         anchors, anchor = self.page.anchors, Anchor(place.key, label)
         if (earlier := anchors.get(href)) is None:

@@ -1,7 +1,5 @@
 """Find the row of each link: what a listing, a sitemap or an API's list says of its page."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -203,7 +201,8 @@ def in_json(text: str) -> Mentions:
             uses = Counter(field for some in names for field in some)
             for row, some in zip(rows, names, strict=True):
                 digest = _digest_of([json.dumps(value, sort_keys=True) for _, value in row])
-                for field in (field for field in some if uses[field] == 1):
-                    place = number_of(f"{name} {field[0]}")
-                    mentions.add(field[1], Mention(place, digest, True, len(rows)))
+                for key, value in (field for field in some if uses[field] == 1):
+                    mentions.add(
+                        value, Mention(number_of(f"{name} {key}"), digest, True, len(rows))
+                    )
     return mentions

@@ -1,7 +1,5 @@
 """Cut text into clauses of lower-case words in UTF-8. No language is assumed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from hashlib import blake2b
@@ -31,14 +29,6 @@ _JOINTS = [
 ]
 _UUID = re.compile(rb"-(?:[0-9a-fA-F]{4}-){3}(?=[0-9a-fA-F]{12})")
 _WITH_DIGIT = re.compile(rb"(?<![^ ,])[^ ,\d]*\d[^ ,]*")
-_STAMP = re.compile(
-    rb"([ ,])(?=[^ ,\d]*\d)(?:"
-    rb"\d{1,4}:\d\d?[:t][^ ,]*|\d\d?:\d\d[a-z]{0,2}|\d\d?\.\d\d?\.\d{4}"  # dates and times
-    rb"|(?:0?\d|1[0-2])[:.][12]\d{3}|[12]\d{3}:(?:0\d|1[0-2])"  # 06/2020; 2020-06
-    rb"|\d\d?[a-z]{0,2}[ ,](?:[^ ,\d]{1,24}[ ,]){0,3}[12]\d{3}"  # 5 March 2020; March 5, 2020
-    rb"|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}|[^ ,.:]{10,}"  # hashes and tokens
-    rb")(?![^ ,])"
-)
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
@@ -70,19 +60,12 @@ def without_digits(label: str) -> str:
     return label.translate(_NO_DIGITS)
 
 
-def without_stamps(clauses: bytes) -> bytes:
-    """Take out dates, times, hashes and tokens, which a site can make without end."""
-    return _STAMP.sub(rb"\1", b"," + clauses)[1:] if has_digit(clauses) else clauses
-
-
 def without_words(clause: bytes, words: frozenset[bytes]) -> bytes:
     return b" ".join([word for word in clause.split() if word not in words])
 
 
 def echoes(target: str) -> frozenset[bytes]:
-    """Return what a page could say only by reading its own URL: its words, and numbers next to its
-    own.
-    """
+    """Return what a page can read from its URL: its words, and the numbers next to its own."""
     words = re.split(rb"[ ,]", cut(unquote_plus(target)))
     numbers = [int(number) for number in re.findall(r"[0-9]{1,18}", target)[:32]]
     numbers += [part for number in numbers for part in unpacked(number)]

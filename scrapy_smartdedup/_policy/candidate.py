@@ -1,7 +1,5 @@
 """Describe a request and its response as the rules see them, with no Scrapy in either."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -78,7 +76,7 @@ class Reply:
     verdict: str = "fetched"  # the rule of its `keep` decision
     pattern: str | None = None
     news: int | None = None
-    walled: Sequence[str] = ()  # URLs that are now taken to have met a login or an error page
+    blocked: Sequence[str] = ()  # URLs that are now taken to have met a login or an error page
     will_refetch: bool = False
     is_withheld: bool = False  # from the callback
     refusal: Decision | None = None  # withholds it too, and is announced

@@ -1,7 +1,5 @@
 """Tell a value that a spider puts on every request from one that is half an item."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from .._bounded import Bounded

@@ -86,8 +86,10 @@ class Context:
         """Return the requests that wait in a lane."""
         return list(self.waiting.labels(str(lane))) if self.waiting is not None else []
 
-    def is_seen(self, one: Candidate) -> bool:
+    def is_seen(self, candidate: Candidate) -> bool:
         """Ask without marking. While the store is down, nothing is seen."""
         with self.storage:
-            return bool(one.key) and not self.config.dry_run and one.key in self.store.seen
+            return (
+                bool(candidate.key) and not self.config.dry_run and candidate.key in self.store.seen
+            )
         return False

@@ -1,7 +1,5 @@
 """Define the one record from which stats, log, report and alerts are all drawn."""
 
-from __future__ import annotations
-
 from typing import Final, Literal, NamedTuple
 
 Action = Literal["keep", "drop", "park", "release"]

@@ -1,8 +1,4 @@
-"""Keep the allow and deny lists: those of the settings, and those that an operator adds in mid-
-crawl.
-"""
-
-from __future__ import annotations
+"""Keep the allow and deny lists: those of the settings, and what an operator adds to them."""
 
 import re
 from collections.abc import Iterable
@@ -45,14 +41,14 @@ def _entry(line: str) -> str:
 class Lists:
     def __init__(self, config: Config) -> None:
         from_file = read_deny_file(config.deny_file) if config.deny_file else []
-        self._fixed = config.allow, (*config.deny, *from_file)
-        self.allow, self.deny = self._fixed
+        self.allow = self._fixed_allow = config.allow
+        self.deny = self._fixed_deny = (*config.deny, *from_file)
 
     def steer(self, allow: Iterable[str], deny: Iterable[str]) -> bool:
         """Return whether the lists have changed."""
         before = self.allow, self.deny
-        self.allow = (*self._fixed[0], *values.allow_list(sorted(allow)))
-        self.deny = (*self._fixed[1], *values.regexes(sorted(deny)))
+        self.allow = (*self._fixed_allow, *values.allow_list(sorted(allow)))
+        self.deny = (*self._fixed_deny, *values.regexes(sorted(deny)))
         return before != (self.allow, self.deny)
 
     def allows(self, raw: str) -> bool:

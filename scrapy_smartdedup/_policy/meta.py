@@ -1,7 +1,5 @@
 """Name the keys of `meta` that we read and write."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Define what we remember about a request, as it travels in `meta` and through the stores."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +12,7 @@ VERSION = 2
 SAMPLE = "sample"  # drawn from the parked requests
 EXPERIMENT = "experiment"  # ours, and never shown to the spider
 REPLACEMENT = "replacement"  # a guarantee covers it, and an equal request is parked
-REFETCH = "refetch"  # its first answer was a wall
+REFETCH = "refetch"  # its first answer was a block
 KNOWN = "known"  # an earlier round fetched it
 UNDELIVERED = "undelivered"  # a round's own, and never shown to the spider
 SECOND_FETCH = "second fetch"  # a round's own, whose callback's output is only compared
@@ -33,7 +31,7 @@ class Note(NamedTuple):
     inherited: int = 0  # how many of `redirect_urls` the spider copied over with that page's meta
     url: str | None = None  # as it was last scheduled; with `hops`, tells a retry from a redirect
     hops: int = 0
-    place: str = ""  # where the link stood, in the learner's words
+    place: Sequence[Any] = ()  # where the link stood, in the learner's words
     step: Sequence[Any] | None = None  # where it stands in a chain of empty pages
     role: str = ""
     is_retry: bool = False

@@ -1,8 +1,5 @@
 """List the steps that a rule may ask for. Only the scheduler takes them."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._stores.base import Entry
@@ -56,14 +53,16 @@ class ForgetLinks(NamedTuple):
     """Forget which URLs were linked lately, as they are no longer seen."""
 
 
-class AfterSaving(NamedTuple):
-    then: Callable[[], object]
+class SaveAndPost(NamedTuple):
+    """Save the job, and only then tell the other workers."""
+
+    table: str
+    name: str
+    value: str
 
 
-class AfterSpiderIdles(NamedTuple):
+class LetSpiderIdle(NamedTuple):
     """Let the spider hear that the crawl is idle, and keep the crawl open afterwards."""
 
-    then: Callable[[], object]
 
-
-Step = Release | Move | Discard | Copy | Resend | Ask | ForgetLinks | AfterSaving | AfterSpiderIdles
+Step = Release | Move | Discard | Copy | Resend | Ask | ForgetLinks | SaveAndPost | LetSpiderIdle

@@ -1,7 +1,5 @@
 """Ask the rules in their order."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable
 from typing import TypeVar
 
@@ -26,15 +24,15 @@ class Admission:
         self._checks = [rule.on_enqueue for rule in rules]
         self._checks_if_exempt = [rule.on_enqueue for rule in rules if not rule.is_trap]
 
-    def decide(self, one: Candidate, mark: Callable[[Candidate], bool]) -> Decision:
+    def decide(self, candidate: Candidate, mark: Callable[[Candidate], bool]) -> Decision:
         """Return the verdict. `mark` notes the request as seen, and says whether it was new."""
         verdict = NEW
-        for check in self._checks_if_exempt if one.is_exempt else self._checks:
-            if decision := check(one):
+        for check in self._checks_if_exempt if candidate.is_exempt else self._checks:
+            if decision := check(candidate):
                 if decision.action == DROP:
                     return decision
                 verdict = decision
-        return verdict if mark(one) else DUPLICATE
+        return verdict if mark(candidate) else DUPLICATE
 
 
 class Policy:
@@ -48,6 +46,7 @@ class Policy:
         self._on_dequeue = _having(Rule.on_dequeue, down)
         self._on_parked = _having(Rule.on_parked, down)
         self._on_turn = _having(Rule.on_turn, down)
+        self.on_steering = _having(Rule.on_steering, down)
         self.on_send = _having(Rule.on_send, down)
         self.on_response = _having(Rule.on_response, reversed(down))
         self.on_item = _having(Rule.on_item, reversed(down))
@@ -64,20 +63,20 @@ class Policy:
         rules = _having(Rule.on_enqueue, self._rules)
         return Admission([rule for rule in rules if not asking.isdisjoint(rule.components)])
 
-    def hold(self, one: Candidate) -> Hold | None:
+    def hold(self, candidate: Candidate) -> Hold | None:
         """Return the first answer to `on_dequeue`."""
         for rule in self._on_dequeue:
-            if (hold := rule.on_dequeue(one)) is not None:
+            if (hold := rule.on_dequeue(candidate)) is not None:
                 return hold
         return None
 
-    def parked(self, one: Candidate, lane: Lane) -> None:
+    def parked(self, candidate: Candidate, lane: Lane) -> None:
         for rule in self._on_parked:
-            rule.on_parked(one, lane)
+            rule.on_parked(candidate, lane)
 
-    def taking_turn(self, one: Candidate) -> Steps[Hold | None]:
+    def taking_turn(self, candidate: Candidate) -> Steps[Hold | None]:
         """Return the first answer to `on_turn`."""
         for rule in self._on_turn:
-            if (hold := (yield from rule.on_turn(one))) is not None:
+            if (hold := (yield from rule.on_turn(candidate))) is not None:
                 return hold
         return None

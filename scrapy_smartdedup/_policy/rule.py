@@ -1,7 +1,5 @@
 """Define the hooks of a rule. A rule answers, and only the scheduler acts."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, NamedTuple
 
@@ -28,6 +26,7 @@ class Hold(NamedTuple):
 class Idle(NamedTuple):
     parked: Mapping[str, int]  # by lane
     hosts: Collection[str] | None = None  # those that have run out of work, if others have not
+    spider_idles: int = 0  # how often a `LetSpiderIdle` has been taken
 
 
 class Rule:
@@ -44,44 +43,47 @@ class Rule:
     def is_used(cls, context: Context) -> bool:
         return True
 
-    def on_link(self, one: Candidate) -> Decision | None:
+    def on_link(self, candidate: Candidate) -> Decision | None:
         """See each request that our scheduler is given, repeats too. A decision drops it."""
         return None
 
-    def on_enqueue(self, one: Candidate) -> Decision | None:
+    def on_enqueue(self, candidate: Candidate) -> Decision | None:
         """Judge a request before it is marked as seen and queued."""
         return None
 
-    def on_refused(self, one: Candidate, decision: Decision) -> bool:
+    def on_refused(self, candidate: Candidate, decision: Decision) -> bool:
         """Hear that a request is not queued. Return True to queue it after all."""
         return False
 
-    def on_dequeue(self, one: Candidate) -> Hold | None:
+    def on_dequeue(self, candidate: Candidate) -> Hold | None:
         """Judge a request as it leaves the queue."""
         return None
 
-    def on_parked(self, one: Candidate, lane: Lane) -> None:
+    def on_parked(self, candidate: Candidate, lane: Lane) -> None:
         """Hear that a request is parked."""
 
-    def on_turn(self, one: Candidate) -> Steps[Hold | None]:
+    def on_turn(self, candidate: Candidate) -> Steps[Hold | None]:
         """Judge a request that all rules have let go, with calls to the store that may be slow."""
         yield from ()
         return None
 
-    def on_send(self, one: Candidate) -> None:
+    def on_send(self, candidate: Candidate) -> None:
         """Hear that our scheduler has handed a request to the engine."""
 
-    def on_response(self, one: Candidate, reply: Reply) -> None:
+    def on_response(self, candidate: Candidate, reply: Reply) -> None:
         """Read a response before its callback does, and answer in the fields of `reply`."""
 
-    def on_item(self, one: Candidate, reply: Reply, item: Mapping[str, Any]) -> None:
+    def on_item(self, candidate: Candidate, reply: Reply, item: Mapping[str, Any]) -> None:
         """See an item as the callback yields it."""
 
-    def on_callback_end(self, one: Candidate, reply: Reply) -> None:
+    def on_callback_end(self, candidate: Candidate, reply: Reply) -> None:
         """Hear that the callback has yielded all that it had."""
 
-    def on_done(self, one: Candidate, reply: Reply | None, *, has_failed: bool) -> None:
+    def on_done(self, candidate: Candidate, reply: Reply | None, *, has_failed: bool) -> None:
         """Hear that a request of our scheduler's is over, and its items are written."""
+
+    def on_steering(self, *, is_start: bool) -> None:
+        """Hear that the crawl starts, or that an operator has changed a list or a ban."""
 
     def on_idle(self, idle: Idle) -> float | None:
         """Plan more work. Return the seconds after which to be asked again, if any."""

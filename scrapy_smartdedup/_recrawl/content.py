@@ -3,32 +3,28 @@
 from __future__ import annotations
 
 import re
-import secrets
 from collections.abc import Collection, Iterator, Mapping
 from hashlib import blake2b
-from string import ascii_lowercase
 from struct import Struct
 from typing import NamedTuple
 from zlib import crc32
 
+from .._pages.dates import has_clock, without_ages
 from .._pages.links import PageLinks
 from .._pages.noise import Marks, Texts, differences, split, without
 from .._pages.page import Page
 from .._pages.text import as_word, cut, echoes, without_words
 from .._urls.canonical import Url
 from .._urls.keys import number_of
-from .history import History
+from .._urls.shapes import made_up
+from .history import Fact, History
 from .links import LISTED
 
 _FRAME_PLACES = 300  # of a start page that are remembered
-_MADE_UP_DIGITS = 9
 _SIGNATURE = Struct("<4H")
 _TELLING = 12  # words, that a page must have for their loss to mean anything
 _NOTICE = 100  # words that a notice has at most
 _MAX_MARKS = 400
-# An age moves too slowly to be found as noise within one round.
-_AGE = re.compile(r"\b(?:\d\d?|an?) (?:second|minute|min|hour|day|week|month|year)s? ago\b", re.I)
-_CLOCK = re.compile(rb"(?<![\d:])\d\d?:\d\d:\d\d(?![\d:])").search  # a time with seconds
 
 
 class Content(NamedTuple):
@@ -62,7 +58,7 @@ class Own(NamedTuple):
         steady = None if text == self.content.texts.get(place, b"") else set(text.split(b","))
         for line in (" ".join(line.split()) for line in written.split("\n")):
             if steady is None or steady.issuperset(clauses := split(cut(line))):
-                yield _AGE.sub("", line) if "ago" in line else line
+                yield without_ages(line)  # an age moves too slowly to be found as noise
             else:
                 yield b",".join(filter(steady.__contains__, clauses)).decode(errors="replace")
 
@@ -110,7 +106,7 @@ class Own(NamedTuple):
 
 
 def without_noise(history: History, content: Content, learned: Marks) -> Texts:
-    return without(without(content.texts, learned), history.notes.get("noise", {}))
+    return without(without(content.texts, learned), history.noted(Fact.NOISE) or {})
 
 
 def note_second_fetch(history: History, first: Content, second: Content) -> bool:
@@ -118,23 +114,24 @@ def note_second_fetch(history: History, first: Content, second: Content) -> bool
 
     What differs once may be an edit, so it is noise only when it has differed twice.
     """
-    notes = history.notes
     shuffled = {
         place
         for place, text in first.texts.items()
         if text != (other := second.texts.get(place, b"")) and {*split(text)} == {*split(other)}
     }
     if shuffled:
-        history.note("shuffled", sorted({*notes.get("shuffled", ()), *shuffled})[:_MAX_MARKS])
-    noise, suspects, is_open = dict(notes.get("noise", {})), [*notes.get("suspects", ())], False
+        shuffled.update(history.noted(Fact.SHUFFLED) or ())
+        history.note(Fact.SHUFFLED, value=sorted(shuffled)[:_MAX_MARKS])
+    noise, is_open = dict(history.noted(Fact.NOISE) or {}), False
+    suspects = history.noted(Fact.SUSPECTS) or []
     for place, marks in differences(first.texts, second.texts).items():
         for mark in (mark for mark in marks if mark not in noise.get(place, ())):
             if [place, mark] in suspects and len(noise) < _MAX_MARKS:
                 noise[place] = [*noise.get(place, ()), mark]
             else:
                 suspects, is_open = [*suspects, [place, mark]], True
-    history.note("noise", noise)
-    history.note("suspects", suspects[-_MAX_MARKS:])
+    history.note(Fact.NOISE, value=noise)
+    history.note(Fact.SUSPECTS, value=suspects[-_MAX_MARKS:])
     return is_open
 
 
@@ -143,7 +140,7 @@ def _timeless(text: bytes) -> int:
 
     A round may be over before a clock is found as noise, so that must make no difference.
     """
-    return number_of(b",".join(one for one in split(text) if not _CLOCK(one)).hex())
+    return number_of(b",".join(one for one in split(text) if not has_clock(one)).hex())
 
 
 def frame_of(texts: Texts) -> dict[str, int]:
@@ -167,14 +164,8 @@ def keeps_name(origin: Url, end: Url) -> bool:
     return bool(words) and words <= set(re.findall(r"\w+", " ".join(kept)))
 
 
-def made_up(url: Url) -> str | None:
+def missing_like(url: Url) -> str | None:
     """Return an address like this one that the site cannot have, unless asking could do harm."""
-    if len(url.pairs) > 1:
-        return None
     target = url.target.rstrip("/")
-    start = target[: max(target.rfind("/"), target.rfind("=")) + 1]
-    name, dot, ending = target[len(start) :].partition(".")
-    number = str(10 ** (_MADE_UP_DIGITS - 1) + secrets.randbelow(10 ** (_MADE_UP_DIGITS - 1)))
-    word = "".join(secrets.choice(ascii_lowercase) for _ in range(12))
-    name = re.sub(r"\d+", number, name) if re.search(r"\d", name) else word
-    return url.origin + (start or "/") + name + dot + ending + "/" * url.target.endswith("/")
+    address = made_up(url, max(target.rfind("/"), target.rfind("=")) + 1)
+    return address if len(url.pairs) <= 1 and address != url.text else None

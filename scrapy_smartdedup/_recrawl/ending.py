@@ -1,7 +1,5 @@
 """End a round: sample what was left unfetched, check what is unlinked, and sum up."""
 
-from __future__ import annotations
-
 import math
 import random
 from collections import Counter, defaultdict
@@ -9,37 +7,18 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from .answers import NOTICES
-from .history import ENDINGS, History
+from .history import Count, Fact, History
 from .links import LISTED, LISTS_IT, last_listed, may_be_linked, pass_links_on
-from .records import (
-    BUILDS_ITEMS,
-    CHANGED,
-    DRY,
-    GONE,
-    KEPT_GONE,
-    LEADS,
-    NEW,
-    NOT_GET,
-    REDIRECTS,
-    REWRITABLE,
-    SIGNED_IN,
-    START,
-    UNLINKED,
-    Record,
-    merged,
-)
+from .records import CHANGED, GONE, KEPT_GONE, NEW, Flag, Record, merged
 from .round import Round, is_unchecked
-from .targets import CHECK, CONTROL, SAMPLE
+from .targets import Reason
 
 _SAMPLE_SHARE = 0.025
-_SAMPLE_SIZES = 10, 300  # the least and the most, for a site
+_LEAST_SAMPLE, _MOST_SAMPLE = 10, 300  # pages of a site
 _RARE = 2  # pages of a shape that a sample would pass by, so that they are simply fetched
 _CLOSER_LOOK = 30  # samples of a shape once one of them has changed
 _MANY_CHANGED = 0.1  # the share of a shape's sample from which on all of it is fetched
 _PROBED_SHAPES = 3  # of a site, the largest; each is asked for a made-up address
-_MEMORY = 0.8  # how much of the counts behind rates and trust goes on to the next round
-_FORGOTTEN = 0.01  # a count that has faded below this
 
 
 class Sampling(NamedTuple):
@@ -55,7 +34,7 @@ class Check(NamedTuple):
     site: str
     key: int
     record: Record
-    reason: str = CHECK
+    reason: str = Reason.CHECK
 
 
 class Tally(NamedTuple):
@@ -82,12 +61,12 @@ class Ended(NamedTuple):
 def plan_sample(history: History, waiting: Mapping[int, int], drawn: Counter[int]) -> Sampling:
     """Choose what to sample. `drawn` counts the samples that were asked for, answered or not."""
     sampled, changed = (
-        {shape: history.counts[f"this round {name} {shape}"] for shape in waiting}
-        for name in ("sampled", "changed")
+        {shape: history.counted(name, shape) for shape in waiting}
+        for name in (Count.SAMPLED, Count.SAMPLED_CHANGED)
     )
     if not drawn and not any(sampled.values()):
-        total, (least, most) = sum(waiting.values()), _SAMPLE_SIZES
-        size = min(max(math.ceil(total * _SAMPLE_SHARE), least), most)
+        share = math.ceil(sum(waiting.values()) * _SAMPLE_SHARE)
+        size = min(max(share, _LEAST_SAMPLE), _MOST_SAMPLE)
         rare = [shape for shape, count in waiting.items() if count <= _RARE]
         rare = random.sample(rare, min(len(rare), size // _RARE))
         rest = {shape: count for shape, count in waiting.items() if shape not in rare}
@@ -100,7 +79,7 @@ def plan_sample(history: History, waiting: Mapping[int, int], drawn: Counter[int
 
 
 def _is_reached(record: Record) -> bool:
-    return record.is_live and not record.flags & UNLINKED
+    return record.is_live and not record.flags & Flag.UNLINKED
 
 
 def _matters(history: History, record: Record) -> bool:
@@ -111,7 +90,7 @@ def _respell(history: History, key_of: Callable[[str], int], repeats: set[int]) 
     """Unite the records of one page, where a part of its URL has proved idle. Whether any had."""
     keys: dict[int, int] = {}
     for key, record in history.items():
-        if record.flags & REWRITABLE and (plain := key_of(record.url)) != key:
+        if record.flags & Flag.REWRITABLE and (plain := key_of(record.url)) != key:
             keys[key], other = plain, history.get(plain)
             history.remove(key)
             record.revision, other.revision = record.fetched, other.fetched
@@ -131,7 +110,8 @@ class _Node(NamedTuple):
     """Holds a live page in the tree of what leads to what."""
 
     parent: int
-    shape: tuple[str, int]  # with its site
+    site: str
+    shape: int
     place: int
     matters: bool
     is_left: bool
@@ -152,7 +132,7 @@ def _listing_groups(
 
 class Ending:
     def __init__(self, this_round: Round, *, keeps_starts: bool = False) -> None:
-        """`keeps_starts`: the spider is given other start URLs each time, and forsakes none."""
+        """Begin the end. With `keeps_starts`, a start page stays though the spider omits it."""
         self._histories = this_round.histories
         self._keeps_starts = keeps_starts
         self._number, self._is_full = this_round.number, this_round.is_full
@@ -170,13 +150,15 @@ class Ending:
         """
         for site, history in self._histories.each(self._histories.names()):
             pages = [
-                one for _, one in history.items() if one.is_live and not one.flags & (DRY | NOT_GET)
+                one
+                for _, one in history.items()
+                if one.is_live and not one.flags & (Flag.DRY | Flag.NOT_GET)
             ]
             examples = {one.shape: one for one in pages}
             for shape, size in Counter(one.shape for one in pages).most_common(_PROBED_SHAPES):
-                if size >= _SAMPLE_SIZES[0] and f"probed {shape}" not in history.notes:
+                if size >= _LEAST_SAMPLE and not history.noted(Fact.PROBED, shape):
                     yield site, examples[shape]
-            if history.counts[NOTICES]:
+            if history.counted(Count.NOTICES):
                 doubted = [one for one in pages if one.fetched < self._number == one.owed]
                 yield from ((site, one) for one in doubted[:1])
 
@@ -185,7 +167,7 @@ class Ending:
         number, found, below = self._number, list[int](), defaultdict[int, list[int]](list)
         for _, _, key, record in self._records():
             has_answered = record.fetched == number and record.owed <= number
-            if record.flags & LEADS and record.is_live and not has_answered:
+            if record.flags & Flag.LEADS and record.is_live and not has_answered:
                 (found if self._may_be_reached(record) else below[record.parent]).append(key)
         for key in found:
             found += below.pop(key, ())
@@ -194,7 +176,7 @@ class Ending:
     def _may_be_reached(self, record: Record) -> bool:
         if self._number in (record.linked, record.read):
             return True
-        if record.flags & START:
+        if record.flags & Flag.START:
             return self._keeps_starts
         is_unread = record.shown < self._number and not self._is_full
         return is_unread and may_be_linked(record, self._number)
@@ -207,19 +189,18 @@ class Ending:
         """
         # A worker may have followed a redirect before it heard of the link from another.
         for _, _, _, record in self._records():
-            if record.flags & REDIRECTS and record.linked == self._number:
-                end = int.from_bytes(record.digest, "big")
-                pass_links_on(record, self._histories[record.url], end)
+            if record.flags & Flag.REDIRECTS and record.linked == self._number:
+                pass_links_on(record, self._histories[record.end.site], record.end.key)
         number, silent, checks = self._number, self._silent(), []
         closed, controls = set[tuple[str, int]](), dict[tuple[str, int], Check]()
         for site, history, key, record in self._records():
-            if not record.is_live or record.flags & NOT_GET:
+            if not record.is_live or record.flags & Flag.NOT_GET:
                 continue
-            if record.read == number and not record.flags & DRY:
-                controls[site, record.shape] = Check(site, key, record, CONTROL)
+            if record.read == number and not record.flags & Flag.DRY:
+                controls[site, record.shape] = Check(site, key, record, Reason.CONTROL)
             if key in self._asked or not self._is_open(history, record, silent):
                 continue
-            if record.flags & SIGNED_IN and not history.counts[f"this round open {record.shape}"]:
+            if record.flags & Flag.SIGNED_IN and not history.counted(Count.OPEN, record.shape):
                 closed.add((site, record.shape))
             else:
                 checks.append(Check(site, key, record))
@@ -230,7 +211,11 @@ class Ending:
     def _is_open(self, history: History, record: Record, silent: set[int]) -> bool:
         """Return whether the round must ask what has become of a page that is no longer listed."""
         number, listed = self._number, last_listed(record)
-        if number in (listed, record.fetched) or record.flags & START or history.is_trap(record):
+        if (
+            number in (listed, record.fetched)
+            or record.flags & Flag.START
+            or history.is_trap(record)
+        ):
             return False
         if record.linked < number:
             # If a page still links it, the spider has left it alone, and so do we.
@@ -259,7 +244,7 @@ class Ending:
             tallies.append(self._tally(history, waiting.get(site, {}), silent, held))
             for key, record in history.items():
                 is_reached = record.is_live or (not record.fetched and record.linked == number)
-                if record.items and is_reached and not record.flags & UNLINKED:
+                if record.items and is_reached and not record.flags & Flag.UNLINKED:
                     rows.add(record.items)
                 if record.owed > number:
                     failed.add(key)
@@ -287,10 +272,8 @@ class Ending:
         live = [(key, one) for key, one in history.items() if one.is_live]
         missing = {key for key, one in live if one.missing == number}
         unlinked = {key for key, one in live if self._is_unlinked(history, one, silent)}
-        sampled = sum(
-            n for name, n in history.counts.items() if name.startswith("this round sampled")
-        )
-        lost = history.counts[f"this round missing {SAMPLE}"]
+        sampled = sum(history.all_of(Count.SAMPLED))
+        lost = history.counted(Count.MISSING, Reason.SAMPLE)
         is_most = len(missing | unlinked) > max(
             sum(_matters(history, one) for _, one in live) / 2, LISTED
         )
@@ -298,28 +281,28 @@ class Ending:
             is_most and all(one.born < number for _, one in live)
         )
         is_open = not missing or any(
-            one.read == number and not one.flags & START for _, one in live
+            one.read == number and not one.flags & Flag.START for _, one in live
         )
-        if is_down and not (is_open and history.notes.get("down") == number - 1):
-            history.note("down", number)
+        if is_down and not (is_open and history.noted(Fact.DOWN) == number - 1):
+            history.note(Fact.DOWN, value=number)
             return len(missing | unlinked)
         for key in missing | unlinked:
             record = history.get(key)
-            record.flags |= UNLINKED * (key in unlinked)
+            record.flags |= Flag.UNLINKED * (key in unlinked)
             record.gone, record.revision = number * (key in missing), record.revision + 1
             history.put(key, record)
             if record.gone:
                 on_gone(record.url)
             else:
-                history.count("this round unlinked")
+                history.count(Count.UNLINKED)
         return 0
 
     def _is_unlinked(self, history: History, record: Record, silent: set[int]) -> bool:
-        if record.flags & UNLINKED or (history.is_trap(record) and not record.items):
+        if record.flags & Flag.UNLINKED or (history.is_trap(record) and not record.items):
             return False
         passed = set[int]()
         while not self._may_be_reached(record):
-            if record.parent in silent and not record.flags & START:
+            if record.parent in silent and not record.flags & Flag.START:
                 return False
             # The page above a trap's page is not fetched in every round, so it answers for both.
             if not history.is_trap(record) or record.parent in passed:
@@ -337,10 +320,10 @@ class Ending:
             if not record.fetched:
                 unfetched.add(record.shape)
             if record.is_live or not record.fetched:
-                surplus[record.shape] += -1 if record.is_live and not record.flags & DRY else 1
+                surplus[record.shape] += -1 if record.is_live and not record.flags & Flag.DRY else 1
         for shape, count in surplus.items():
-            if shape in unfetched or f"trap {shape}" in history.notes:
-                history.note(f"trap {shape}", count > 0)
+            if shape in unfetched or history.noted(Fact.TRAP, shape) is not None:
+                history.note(Fact.TRAP, shape, value=count > 0)
 
     def _leaders(self) -> tuple[set[int], defaultdict[str, set[int]]]:
         """Return the pages that the next round fetches whatever their rows say.
@@ -353,27 +336,30 @@ class Ending:
         for site, history, key, record in self._records():
             if record.is_live:
                 matters = _matters(history, record)
-                parent = 0 if record.flags & START else record.parent
-                builds = bool(record.flags & BUILDS_ITEMS)
+                parent = 0 if record.flags & Flag.START else record.parent
+                builds = bool(record.flags & Flag.BUILDS_ITEMS)
                 is_left = record.linked < self._number and not record.missing and "?" in record.url
                 pages[key] = _Node(
-                    parent, (site, record.shape), record.place, matters, is_left, builds
+                    parent, site, record.shape, record.place, matters, is_left, builds
                 )
                 children[parent] += matters
                 listed[parent] += matters and record.parent_score >= LISTS_IT
         # Where listings are spelled like other pages, the place of their links tells them apart.
-        by_shape = _listing_groups(pages, listed, lambda one: one.shape)
-        by_place = _listing_groups(pages, children, lambda one: (one.shape, one.place))
+        by_shape = _listing_groups(pages, listed, lambda one: (one.site, one.shape))
+        by_place = _listing_groups(pages, children, lambda one: (one.site, one.shape, one.place))
         leaders: set[int] = set()
         dropped: defaultdict[str, set[int]] = defaultdict(set)
         for key, page in pages.items():
-            is_alike = page.shape in by_shape or (page.shape, page.place) in by_place
+            group = page.site, page.shape
+            is_alike = group in by_shape or (*group, page.place) in by_place
             if is_alike and page.is_left and page.parent and children[key] < LISTED:
-                dropped[page.shape[0]].add(key)
+                dropped[page.site].add(key)
                 continue
             # A listing that has nothing of its own, or the page after it, may have tomorrow.
             before = pages.get(page.parent)
-            is_next = is_alike and before and before.shape == page.shape and before.matters
+            is_next = (
+                is_alike and before and (before.site, before.shape) == group and before.matters
+            )
             is_listing = is_next or (
                 page.matters and (is_alike or not page.parent or page.builds_items)
             )
@@ -395,36 +381,32 @@ class Ending:
                 if record.linked == number:
                     oldest = max(oldest, number - (record.read or record.fetched))
         sampled, changed = (
-            int(sum(history.counts[f"this round {name} {shape}"] for shape in waiting))
-            for name in ("sampled", "changed")
+            int(sum(history.counted(name, shape) for shape in waiting))
+            for name in (Count.SAMPLED, Count.SAMPLED_CHANGED)
         )
         changes = found[NEW], found[CHANGED], found[GONE]
-        left, unlinked = sum(waiting.values()), int(history.counts["this round unlinked"])
+        left, unlinked = sum(waiting.values()), int(history.counted(Count.UNLINKED))
         return Tally(*changes, left, sampled, changed, unchecked, unlinked, oldest)
 
     def _prepare_next(self, history: History, leaders: set[int]) -> None:
         for key, record in history.items():
             # A POST's body often holds a token, so it may never come again.
-            is_over = record.flags & NOT_GET and max(record.linked, record.fetched) < self._number
+            is_over = (
+                record.flags & Flag.NOT_GET and max(record.linked, record.fetched) < self._number
+            )
             left = record.gone or (
-                max(record.linked, record.read) if record.flags & UNLINKED else 0
+                max(record.linked, record.read) if record.flags & Flag.UNLINKED else 0
             )
             is_unknown = not record.fetched and not (record.items and record.linked == self._number)
             if is_over or is_unknown or 0 < left < self._number - KEPT_GONE:
                 history.remove(key)
                 continue
-            if record.flags & REDIRECTS:
+            if record.flags & Flag.REDIRECTS:
                 continue
-            record.flags = record.flags & ~LEADS | LEADS * (key in leaders)
+            record.flags = record.flags & ~Flag.LEADS | Flag.LEADS * (key in leaders)
             record.revision += 1
             history.put(key, record)
-        for name, count in list(history.counts.items()):
-            kept = 0 if name.startswith("this round") else 1 if name == "stuck" else _MEMORY
-            history.count(name, count * (kept - 1) if count >= _FORGOTTEN else -count)
-        for name, rounds in list(history.notes.items()):
-            if name.startswith("notice ") and max(rounds) < self._number:
-                del history.notes[name]
-        history.note(ENDINGS, history.notes.get(ENDINGS, 0) + 1)
+        history.end_round(self._number)
 
 
 def change_since(record: Record, first: int) -> str | None:

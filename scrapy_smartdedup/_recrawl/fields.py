@@ -1,7 +1,5 @@
 """Compare the fields of items, without those that change by themselves."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +7,7 @@ from zlib import crc32
 
 from .._items import item_adapter
 from .._urls.dates import is_now
-from .history import History
+from .history import Fact, History
 
 Digests = dict[str, int]  # by field; `a.b` names a field within a field
 
@@ -62,23 +60,27 @@ class Fields:
     """Learns which fields of a site's items make no change. Other workers learn it too."""
 
     def __init__(self, history: History, number: int, named: Collection[str]) -> None:
-        """`named` are the fields that the user leaves out."""
-        self._history, self._notes, self._number = history, history.notes, number
-        self._named = named
+        """Read a site's history. `named` are the fields that the user leaves out."""
+        self._history, self._noted, self._number, self._named = (
+            history,
+            history.noted,
+            number,
+            named,
+        )
 
-    def _note(self, name: str, value: Any) -> None:
-        if name in self._notes or len(self._notes) < _MAX_NOTES:
-            self._history.note(name, value)
+    def _note(self, fact: Fact, name: str, value: Any) -> None:
+        if self._noted(fact, name) is not None or self._history.facts < _MAX_NOTES:
+            self._history.note(fact, name, value=value)
 
     def note_stamps(self, fields: Mapping[str, Any], marker: str | None) -> None:
         """Note the fields that have held the present time, or the page's marker, on every item."""
         for name, value in flat(fields):
-            known = self._notes.get(f"field {name}")
+            known = self._noted(Fact.FIELD, name)
             if known == _DATA or value is None or (known == _MARKER and not marker):
                 continue
             is_marker = isinstance(value, str) and value == marker
             sort = _TIME if is_now(value) else _MARKER if is_marker else _DATA
-            self._note(f"field {name}", sort if known in (None, sort) else _DATA)
+            self._note(Fact.FIELD, name, sort if known in (None, sort) else _DATA)
 
     def note_second_fetch(
         self, pairs: Sequence[tuple[Digests, Digests]], fields: Mapping[str, Any]
@@ -87,10 +89,10 @@ class Fields:
         is_open = False
         for name, value in flat(fields):
             differs = 2 * sum(one.get(name) != other.get(name) for one, other in pairs) > len(pairs)
-            streak = min(self._notes.get(f"unsteady {name}", 0) + 1, _PROOFS) * differs
-            if differs or f"unsteady {name}" in self._notes:
-                self._note(f"unsteady {name}", streak)
-                self._note(f"long {name}", isinstance(value, list) or len(str(value)) > _SHORT)
+            streak = min((self._noted(Fact.UNSTEADY, name) or 0) + 1, _PROOFS) * differs
+            if differs or self._noted(Fact.UNSTEADY, name):
+                self._note(Fact.UNSTEADY, name, streak)
+                self._note(Fact.LONG, name, isinstance(value, list) or len(str(value)) > _SHORT)
             is_open |= 0 < streak < _PROOFS
         return is_open
 
@@ -100,22 +102,21 @@ class Fields:
         One that all pages share, and that is new in round after round, stamps the run. A mended
         selector gives each page another value.
         """
-        last = _Shared(*self._notes.get(f"shared {name}", ()))
+        last = _Shared(*self._noted(Fact.SHARED, name) or ())
         if last.round < self._number:
             streak = (last.streak + 1) * (digest != last.digest)
         else:
             streak = last.streak * (digest == last.digest)
-        self._note(f"shared {name}", [*_Shared(self._number, digest, streak)])
+        self._note(Fact.SHARED, name, [*_Shared(self._number, digest, streak)])
 
     @property
     def has_unsteady(self) -> bool:
-        return any(n for name, n in self._notes.items() if name.startswith("unsteady "))
+        return any(self._history.all_of(Fact.UNSTEADY))
 
     def is_ignored(self, name: str, *, has_page_changed: bool) -> bool:
-        notes = self._notes
         if any(name == one or name.startswith(one + ".") for one in self._named):
             return True
-        if notes.get(f"unsteady {name}") == _PROOFS:  # a text with a counter may have news too
-            return not (has_page_changed and notes.get(f"long {name}"))
-        is_stamp = notes.get(f"field {name}") in (_TIME, _MARKER)
-        return is_stamp or _Shared(*notes.get(f"shared {name}", ())).streak >= _PROOFS
+        if self._noted(Fact.UNSTEADY, name) == _PROOFS:  # a text with a counter may have news too
+            return not (has_page_changed and self._noted(Fact.LONG, name))
+        is_stamp = self._noted(Fact.FIELD, name) in (_TIME, _MARKER)
+        return is_stamp or _Shared(*self._noted(Fact.SHARED, name) or ()).streak >= _PROOFS

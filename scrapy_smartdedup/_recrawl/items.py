@@ -81,7 +81,8 @@ class PageItems:
         self.origin = origin
         self.offers: list[Offer] = []
         self.last_fields: Mapping[str, Any] = {}
-        self._index: tuple[set[str], dict[int, Stored]] | None = None
+        self._index: dict[int, Stored] = {}
+        self._index_ignores: set[str] | None = None
         self._ignored: dict[str, bool] = {}
         self.has_changed = False  # known once it is committed
 
@@ -166,9 +167,9 @@ class PageItems:
 
     def _equal_on_page(self, digest: int) -> Stored | None:
         ignored = {name for name, is_ignored in self._ignored.items() if is_ignored}
-        if self._index is None or self._index[0] != ignored:
-            self._index = ignored, self._by_digest(self._row)
-        return self._index[1].get(digest)
+        if self._index_ignores != ignored:
+            self._index_ignores, self._index = ignored, self._by_digest(self._row)
+        return self._index.get(digest)
 
     def _learn(self, offer: Offer, row: Row) -> None:
         """Note the fields that differ though the page has not changed."""
@@ -243,7 +244,9 @@ class PageItems:
             for some in free.values()
             for one in some
         ]
-        is_alone = len(self.offers) == len(left) == 1 and left[0][0].source in (source, 0)
+        is_alone = len(self.offers) == len(left) == 1 and all(
+            one.source in (source, 0) for one, _ in left
+        )
         for at, offer in enumerate(offers):
             if found[at] or offer.fate == Fate.UNCHANGED or not 0 < len(left) <= _MAX_PAIRED:
                 continue

@@ -1,12 +1,10 @@
 """Say what a link to a page tells a round: who lists the page, and whether its row has changed."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from .._pages.rows import CELLS, Mention
-from .history import History
+from .history import Fact, History
 from .records import CARRIES_NEWS, DOUBT, LONGEST_GAP, PLACE_BITS, Record, Row, best_rows, merged
 
 LISTED = 3  # links of one shape in one place, from which on their page is a listing of that shape
@@ -39,10 +37,9 @@ def _score(history: History, source: Source, shape: int, siblings: int) -> int:
     score = max(_MANY - 1 - source.parts, 0) + _MANY * (siblings >= _FULL_LISTING)
     if source.shape == shape:
         return score + _ALIKE
-    pair = f"lists {source.shape} {shape}"
     if siblings >= LISTED:
-        history.note(pair, True)
-    return score + LISTS_IT * (pair in history.notes)
+        history.note(Fact.LISTS, source.shape, shape)
+    return score + LISTS_IT * bool(history.noted(Fact.LISTS, source.shape, shape))
 
 
 def note_link(
@@ -96,7 +93,7 @@ def note_row(record: Record, row: Row, is_telling: bool) -> None:
 
     A row in a new place is a reason only if it `is_telling`: side columns come and go.
     """
-    rows = [one for one in record.rows if one[:2] != row[:2]]
+    rows = [one for one in record.rows if (one.place, one.digest) != (row.place, row.digest)]
     if len(rows) == len(record.rows):
         if causes := [_cause(row, one.digest) for one in rows if one.place == row.place]:
             owe(record, row.round, min(causes, key=int.bit_count))

@@ -1,11 +1,9 @@
 """Know a page again that has another URL."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from .._urls.keys import number_of
-from .history import History
+from .history import Count, Fact, History
 from .links import note_row
 from .records import Record
 from .targets import Visit
@@ -22,16 +20,16 @@ class Moves:
 
     def __init__(self, history: History, number: int) -> None:
         self._number = number
-        self._latest: dict[int, tuple[int, int | None]] = {}  # a round, and its one page
+        self._latest: dict[int, int | None] = {}  # by path: the one page that was linked last
+        linked_in: dict[int, int] = {}
         self._with_items: dict[bytes | int, int] = {}  # by digest, and by canonical URL
         for key, record in history.items():
             if record.is_live and record.items:
                 self._with_items |= {record.digest: key, record.canonical: key}
             if record.is_live and "?" in record.url:
                 name, linked = _name_of(record), min(record.linked, number - 1)
-                before = self._latest.get(name, (-1,))[0]
-                if linked >= before:
-                    self._latest[name] = linked, key if linked > before else None
+                if linked >= (before := linked_in.get(name, -1)):
+                    linked_in[name], self._latest[name] = linked, key if linked > before else None
 
     def earlier_key(self, history: History, visit: Visit) -> int:
         """Return the key of a page that is not linked, and had this content or canonical URL."""
@@ -48,19 +46,17 @@ class Moves:
         the learner cannot prove that part idle. It takes an equal `digest`, or proof for the shape.
         """
         record = history.get(key)
-        if (old_key := self._latest.get(_name_of(record), (0, None))[1]) is None:
+        if (old_key := self._latest.get(_name_of(record))) is None:
             return False
         old = history.get(old_key)
         if not old.is_live or self._number in (old.linked, old.fetched):
             return False
-        proved = f"respelled {record.shape}"
-        if digest and proved not in history.notes:
-            history.count(f"{proved} {digest == old.digest}")
-            if history.counts[f"{proved} True"] >= _PROOFS * (
-                1 + history.counts[f"{proved} False"]
-            ):
-                history.note(proved, True)
-        if digest != old.digest and proved not in history.notes:
+        if digest and not history.noted(Fact.RESPELLED, shape := record.shape):
+            history.count(Count.RESPELLED, shape, digest == old.digest)
+            equal, unequal = (history.counted(Count.RESPELLED, shape, so) for so in (True, False))
+            if equal >= _PROOFS * (1 + unequal):
+                history.note(Fact.RESPELLED, shape)
+        if digest != old.digest and not history.noted(Fact.RESPELLED, record.shape):
             return False
         history.put(old_key, Record(revision=old.revision + 1))
         old = replace(old, url=record.url, linked=record.linked, parent=record.parent)

@@ -1,13 +1,12 @@
 """Say which round a job is in. Workers agree on that through the store."""
 
-from __future__ import annotations
-
 import json
 import time
 import uuid
 from typing import Any
 
 from .._errors import StoreError
+from .._policy.plan import SaveAndPost
 from .._stores.base import QUEUED, Store
 
 _ROUNDS = "rounds"
@@ -75,12 +74,11 @@ class Numbering:
         return "ended" not in self.current or bool(self.current["round"] and self.has_work())
 
     def look(self) -> None:
-        """Find out whether other workers have ended the round, or begun another."""
-        if self._store.is_shared:
-            latest, self._looked_at = self._latest(), time.monotonic()
-            if any(latest.get(name) != self.current.get(name) for name in ("round", "ended")):
-                self.is_open = "ended" not in latest
-            self.current = latest
+        """Find out whether the round has ended, or another has begun."""
+        latest, self._looked_at = self._latest(), time.monotonic()
+        if any(latest.get(name) != self.current.get(name) for name in ("round", "ended")):
+            self.is_open = "ended" not in latest
+        self.current = latest
 
     def look_if_due(self) -> None:
         """Look at the round, if that is due.
@@ -109,7 +107,7 @@ class Numbering:
         control = self._store.control
         if not self._store.is_shared:  # a folder serves one crawl at a time
             return True
-        is_held = control.posts(_LOCKS).get(name, ("",))[0] == self._name
+        is_held = control.posted(_LOCKS, name).value == self._name
         return control.post(_LOCKS, name, self._name, seconds, if_new=not is_held)
 
     def may_end(self) -> bool:
@@ -118,6 +116,7 @@ class Numbering:
             f"ending {self.current['round']} {self.current.get('ended')}", _LOCK_SECONDS
         )
 
-    def end(self, tally: dict[str, Any]) -> None:
-        self._post({**self.current, **tally, "ended": time.time()})
-        self.is_open = False
+    def ending(self, tally: dict[str, Any]) -> SaveAndPost:
+        """Return the step that ends the round, as the next `look` will find."""
+        fields = {**self.current, **tally, "ended": time.time()}
+        return SaveAndPost(_ROUNDS, str(self.number), json.dumps(fields))

@@ -1,13 +1,12 @@
 """Say how often pages change without any row saying so, and when that makes one due."""
 
-from __future__ import annotations
-
 import math
 
-from .history import History
+from .history import Count, History
 from .records import Record
 
 STALE = 0.025  # the chance of a change at which a page is due; on average it is half that
+_COUNTS = Count.VISITS, Count.CHANGES, Count.ROUNDS
 _PRIOR = 0.2  # changes that a shape's rate counts for, beside a page's own: few pages may be busy
 
 
@@ -27,12 +26,12 @@ def note_visit(history: History, record: Record, number: int, *, has_changed: bo
     age = number - record.fetched
     record.unlisted_changes += has_changed
     record.watched += age
-    for name, count in (("visits", 1), ("changes", has_changed), ("rounds", age)):
-        history.count(f"{name} {record.shape}", count)
+    for name, count in zip(_COUNTS, (1, has_changed, age), strict=True):
+        history.count(name, record.shape, by=count)
 
 
 def is_due(history: History, key: int, record: Record, number: int) -> bool:
-    counts = (history.counts[f"{name} {record.shape}"] for name in ("visits", "changes", "rounds"))
+    counts = (history.counted(name, record.shape) for name in _COUNTS)
     if not (of_shape := changes_per_round(*counts)):
         return False
     rate = (record.unlisted_changes + _PRIOR) / (record.watched + _PRIOR / of_shape)

@@ -14,28 +14,36 @@ LONGEST_GAP = 14  # rounds from one whole fetch of a linked page to the next, at
 KEPT_GONE = 100  # rounds for which what is gone is remembered
 MAX_ROWS = 4  # of one page: enough for a listing, a category and a sitemap
 
-# The flags of a record.
-DRY = 1  # the learner found nothing new on it
-LEADS = 2  # the spider must see it to make its requests
-REDIRECTS = 4  # `url` and `digest` are the site and the key of the page that it leads to
-NEEDS_PARENT = 8  # its request carries data, so only the spider can make it
-NOT_GET = 16
-REWRITABLE = 32  # its key follows its URL as parts prove idle
-START = 64  # the spider asks for it whatever links to it
-EXEMPT = 128  # its request bypassed the dupefilter, so a link to it is no duplicate
-NOINDEX = 256
-ASKS_PASSWORD = 512
-PASSING = 1024  # its redirect may be a login or a notice, so every round asks for it
-UNLINKED = 2048  # a round has ended without a link to it, so its items have left the table
-SIGNED_IN = 4096  # it was fetched with a cookie or a credential
-BUILDS_ITEMS = 8192  # it makes requests that bypass the dupefilter, and their items are its own
-OF_CONTENT = DRY | NOINDEX | ASKS_PASSWORD | SIGNED_IN
-
 PLACE_BITS = 13  # of a row's place; those above say how much such a row tells
 
 # A cause to fetch a page has a bit for each cell of its rows that has changed, or one of these.
 DOUBT = 1 << 62  # its last answer left one
 CARRIES_NEWS = 1 << 63  # its callback must run, even if the page has not changed
+
+
+class Flag:
+    """Names the bits of a record's flags."""
+
+    DRY = 1  # the learner found nothing new on it
+    LEADS = 2  # the spider must see it to make its requests
+    REDIRECTS = 4  # `end` is the page that it leads to
+    NEEDS_PARENT = 8  # its request carries data, so only the spider can make it
+    NOT_GET = 16
+    REWRITABLE = 32  # its key follows its URL as parts prove idle
+    START = 64  # the spider asks for it whatever links to it
+    EXEMPT = 128  # its request bypassed the dupefilter, so a link to it is no duplicate
+    NOINDEX = 256
+    ASKS_PASSWORD = 512
+    PASSING = 1024  # its redirect may be a login or a notice, so every round asks for it
+    UNLINKED = 2048  # a round has ended without a link to it, so its items have left the table
+    SIGNED_IN = 4096  # it was fetched with a cookie or a credential
+    BUILDS_ITEMS = 8192  # its requests bypass the dupefilter, and their items are its own
+    OF_CONTENT = DRY | NOINDEX | ASKS_PASSWORD | SIGNED_IN
+
+
+class End(NamedTuple):
+    site: str
+    key: int
 
 
 class Row(NamedTuple):
@@ -88,6 +96,15 @@ class Record:
     @property
     def open_cause(self) -> int:
         return self.cause if self.owed > self.fetched else 0
+
+    @property
+    def end(self) -> End:
+        """Return where it redirects. Such a record has no URL or digest, and uses their room."""
+        return End(self.url, int.from_bytes(self.digest, "big"))
+
+    @end.setter
+    def end(self, end: End) -> None:
+        self.url, self.digest = end.site, end.key.to_bytes(8, "big")
 
     def pack(self) -> bytes:
         rows = b"".join(

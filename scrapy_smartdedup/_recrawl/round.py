@@ -1,7 +1,5 @@
 """Decide which known pages a round fetches, and what each answer means."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,51 +8,12 @@ from .._pages.rows import Mention
 from .._urls.canonical import Url
 from .._urls.keys import number_of
 from . import answers, rates
-from .history import Histories, History
+from .history import Count, Fact, Histories, History
 from .links import LISTS_IT, Source, last_listed, note_link, owe, pass_links_on
 from .moves import Moves
-from .records import (
-    ASKS_PASSWORD,
-    BUILDS_ITEMS,
-    CARRIES_NEWS,
-    CHANGED,
-    DOUBT,
-    DRY,
-    EXEMPT,
-    LEADS,
-    LONGEST_GAP,
-    NEEDS_PARENT,
-    NEW,
-    NOT_GET,
-    OF_CONTENT,
-    PASSING,
-    REDIRECTS,
-    REWRITABLE,
-    START,
-    UNLINKED,
-    Record,
-)
+from .records import CARRIES_NEWS, CHANGED, DOUBT, LONGEST_GAP, NEW, End, Flag, Record
 from .table import row_key
-from .targets import (
-    AGAIN,
-    ALWAYS,
-    CHECK,
-    CONTROL,
-    DONE,
-    DUE,
-    LISTING,
-    OVERDUE,
-    PROBE,
-    ROW,
-    SAMPLE,
-    TRAP,
-    TWICE,
-    UNKNOWN,
-    WHOLE,
-    Answer,
-    Target,
-    Visit,
-)
+from .targets import Answer, Reason, Target, Visit
 
 _ROW_TRIES = 20  # fetches that one cause prompted, before it can be found to mislead
 _ROW_HITS = 0.05  # the share of those that must have changed
@@ -71,15 +30,15 @@ def _owed(history: History, record: Record) -> str | None:
     if not (cause := record.open_cause):
         return None
     if cause & CARRIES_NEWS:
-        return WHOLE
+        return Reason.WHOLE
     trial = _trial(history, record, cause)
-    tries, hits = (history.counts.get(f"{name} {trial}", 0) for name in ("tries", "hits"))
-    return ROW if cause & DOUBT or tries < _ROW_TRIES or hits >= _ROW_HITS * tries else None
+    tries, hits = (history.counted(name, trial) for name in (Count.TRIES, Count.HITS))
+    return Reason.ROW if cause & DOUBT or tries < _ROW_TRIES or hits >= _ROW_HITS * tries else None
 
 
 def is_unchecked(history: History, record: Record, number: int) -> bool:
     """Return whether the round had a reason to fetch a linked page, and got no answer."""
-    is_wanted = record.flags & LEADS or _owed(history, record)
+    is_wanted = record.flags & Flag.LEADS or _owed(history, record)
     return record.fetched < number == record.linked and bool(is_wanted)
 
 
@@ -96,15 +55,13 @@ class Round:
         return self._moves[site]
 
     def _find(self, target: Target) -> tuple[str, int, Record]:
-        """Return the site, key and record of the page itself, where the target is known to
-        redirect.
-        """
+        """Return the site, key and record of the page itself, behind any known redirects."""
         site, key = target.site, target.key
         for _ in range(_HOPS):
             record = self.histories[site].get(key)
-            if not record.flags & REDIRECTS:
+            if not record.flags & Flag.REDIRECTS:
                 return site, key, record
-            site, key = record.url, int.from_bytes(record.digest, "big")
+            site, key = record.end
         return target.site, target.key, Record()
 
     def _take_over(self, target: Target, digest: bytes | None = None) -> bool:
@@ -122,18 +79,18 @@ class Round:
     def source(self, visit: Visit) -> Source:
         target, url = visit.target, visit.answer.url
         history, above = self.histories[target.site], [target.key]
-        while len(above) <= _HOPS and not (record := history.get(above[-1])).flags & START:
+        while len(above) <= _HOPS and not (record := history.get(above[-1])).flags & Flag.START:
             above.append(record.parent)
         parts = url.path.count("/") + 2 * len(url.pairs)
         record = history.get(target.key)
-        is_turn = not record.flags & LEADS and self._is_overdue(history, target.key, record)
+        is_turn = not record.flags & Flag.LEADS and self._is_overdue(history, target.key, record)
         is_overdue = is_turn or bool(history.is_trap(record) and record.open_cause & DOUBT)
         return Source(target.key, number_of(target.shape), parts, above, is_overdue)
 
     def started(self, target: Target) -> None:
         """Note a start request, so that one without an answer is told from one no longer made."""
         site, key, record = self._find(target)
-        if record.flags & START:
+        if record.flags & Flag.START:
             self.histories[site].put(key, replace(record, linked=self.number))
 
     def shown(self, targets: Iterable[Target]) -> None:
@@ -163,14 +120,18 @@ class Round:
         history, shape = self.histories[site], number_of(target.shape)
         before, is_its_own = _owed(history, record), record.parent == source.key
         if not record.url and key == target.key:
-            record.url, record.shape, record.flags = target.url, shape, target.flags & REWRITABLE
+            record.url, record.shape, record.flags = (
+                target.url,
+                shape,
+                target.flags & Flag.REWRITABLE,
+            )
         note_link(history, key, record, self.number, source, shape, mentions, carried)
         if follows_change and is_its_own and record.parent_score < LISTS_IT:
             owe(record, self.number, CARRIES_NEWS)
         if source.is_overdue and is_its_own and history.is_trap(record):
             owe(record, self.number, DOUBT)
         history.put(key, record)
-        return _owed(history, record) not in (before, None) and not record.flags & LEADS
+        return _owed(history, record) not in (before, None) and not record.flags & Flag.LEADS
 
     def is_owed(self, target: Target) -> bool:
         site, _, record = self._find(target)
@@ -186,7 +147,7 @@ class Round:
         """Note that a download or its callback failed, so that the next round comes by again."""
         self.doubt(target)
         record = self.histories[target.site].get(target.key)
-        if parent and (target.flags & NEEDS_PARENT or record.parent == parent.key):
+        if parent and (target.flags & Flag.NEEDS_PARENT or record.parent == parent.key):
             history = self.histories[parent.site]
             above = history.get(parent.key)
             above.owed, above.cause = self.number + 1, CARRIES_NEWS
@@ -201,50 +162,60 @@ class Round:
             self._take_over(target)
         site, key, record = self._find(target)
         history = self.histories[site]
-        if given in (PROBE, TWICE, CONTROL):
+        if given in (Reason.PROBE, Reason.TWICE, Reason.CONTROL):
             return given
-        if given == CHECK:
-            return DONE if record.fetched == self.number else given
+        if given == Reason.CHECK:
+            return Reason.DONE if record.fetched == self.number else given
         if target.is_exempt:
-            return ALWAYS
-        if given == AGAIN:
-            return ROW if record.is_live and not record.flags & LEADS else UNKNOWN
+            return Reason.ALWAYS
+        if given == Reason.AGAIN:
+            return (
+                Reason.ROW if record.is_live and not record.flags & Flag.LEADS else Reason.UNKNOWN
+            )
         flags = self.histories[target.site].get(target.key).flags
-        if flags & PASSING or (flags & REDIRECTS and (record.flags & LEADS or self.is_full)):
-            return UNKNOWN  # it may have become a page of its own
-        if record.flags & EXEMPT and not given:
-            return LISTING
+        if flags & Flag.PASSING or (
+            flags & Flag.REDIRECTS and (record.flags & Flag.LEADS or self.is_full)
+        ):
+            return Reason.UNKNOWN  # it may have become a page of its own
+        if record.flags & Flag.EXEMPT and not given:
+            return Reason.LISTING
         if record.fetched in (0, self.number):
-            return DONE if record.fetched else UNKNOWN
-        if record.flags & LEADS:
-            return LISTING
-        if given in (ALWAYS, LISTING, WHOLE):  # of the request that redirected here
+            return Reason.DONE if record.fetched else Reason.UNKNOWN
+        if record.flags & Flag.LEADS:
+            return Reason.LISTING
+        if given in (
+            Reason.ALWAYS,
+            Reason.LISTING,
+            Reason.WHOLE,
+        ):  # of the request that redirected here
             return given
         is_trap = history.is_trap(record)
         if reason := _owed(history, record) or given:
-            return OVERDUE if is_trap and record.open_cause & DOUBT else reason
+            return Reason.OVERDUE if is_trap and record.open_cause & DOUBT else reason
         is_old = max_age is not None and time.time() >= record.fetched_at + max_age
         if is_old or self._is_overdue(history, key, record):
-            return OVERDUE
+            return Reason.OVERDUE
         if is_trap:
-            return None if record.items else TRAP
-        return DUE if rates.is_due(history, key, record, self.number) else None
+            return None if record.items else Reason.TRAP
+        return Reason.DUE if rates.is_due(history, key, record, self.number) else None
 
     def _is_overdue(self, history: History, key: int, record: Record) -> bool:
         """Return whether it is the page's turn.
 
         Each page has its turn once in so many rounds, so that they do not fall due together.
         """
-        if self.is_full or record.flags & UNLINKED or not record.read:
+        if self.is_full or record.flags & Flag.UNLINKED or not record.read:
             return bool(self.is_full or record.is_live)
-        goes_with_parent = history.is_trap(record) and not history.get(record.parent).flags & LEADS
+        goes_with_parent = (
+            history.is_trap(record) and not history.get(record.parent).flags & Flag.LEADS
+        )
         is_turn = (key + self.number) % LONGEST_GAP == 0 and not goes_with_parent
         return is_turn or self.number - record.read >= LONGEST_GAP
 
     def validators(self, target: Target, reason: str) -> tuple[str, str]:
         """Return the `ETag` and `Last-Modified` to make the request conditional with."""
         site, _, record = self._find(target)
-        is_trusted = reason == DUE and not self.histories[site].counts["stuck"]
+        is_trusted = reason == Reason.DUE and not self.histories[site].counted(Count.STUCK)
         return (record.etag, record.last_modified) if is_trusted and record.is_live else ("", "")
 
     def visit(
@@ -252,15 +223,15 @@ class Round:
     ) -> Visit:
         """Say what an answer means. `origin` is the page that redirected here, if one did."""
         history, visit = self.histories[target.site], Visit(target, reason, answer)
-        if reason == UNKNOWN and answer.status == 200 and self.number > 1:
+        if reason == Reason.UNKNOWN and answer.status == 200 and self.number > 1:
             digest = answers.digest_of(history, answers.own_of(history, target, answer))
-            visit.reason = ROW if self._take_over(target, digest) else reason
+            visit.reason = Reason.ROW if self._take_over(target, digest) else reason
         record = history.get(target.key)
         before = self.histories[origin.site].get(origin.key) if origin else Record()
         if before.is_live and not record.is_live:
             visit.origin, record = origin, before
         answers.judge(history, visit, record, self.number)
-        if visit.is_page and reason not in (CONTROL, PROBE):
+        if visit.is_page and reason not in (Reason.CONTROL, Reason.PROBE):
             answers.note_frame(history, visit)
         return visit
 
@@ -276,7 +247,7 @@ class Round:
             return record.items
         if visit.origin:
             site, key = visit.origin.site, visit.origin.key
-        elif record.flags & REDIRECTS:  # it has moved back
+        elif record.flags & Flag.REDIRECTS:  # it has moved back
             site, key, _ = self._find(target)
         else:
             site = target.site
@@ -298,15 +269,15 @@ class Round:
         history = self.histories[target.site]
         record = history.get(target.key)
         is_again = record.fetched == self.number
-        flags = target.flags | BUILDS_ITEMS * builds_items
-        flags |= record.flags & (START | EXEMPT | BUILDS_ITEMS) * is_again
+        flags = target.flags | Flag.BUILDS_ITEMS * builds_items
+        flags |= record.flags & (Flag.START | Flag.EXEMPT | Flag.BUILDS_ITEMS) * is_again
         if is_again and (not visit.change or record.digest == visit.digest):
             if flags & ~record.flags:
                 record.flags, record.revision = record.flags | flags, record.revision + 1
                 history.put(target.key, record)
             return False
         if visit.is_doubtful or visit.is_outage:
-            history.count(f"this round missing {visit.reason}", visit.is_missing)
+            history.count(Count.MISSING, visit.reason, by=visit.is_missing)
             owe(record, self.number, DOUBT)
             history.put(target.key, record)
             return False
@@ -319,14 +290,14 @@ class Round:
                 record.owed, record.cause = self.number + 1, CARRIES_NEWS
         elif visit.is_page:
             self._enter_content(record, visit, is_again=is_again)
-            history.count(answers.ANSWERED, record.born < self.number and not flags & START)
+            history.count(Count.ANSWERED, by=record.born < self.number and not flags & Flag.START)
         record.url, record.shape = target.url, number_of(target.shape)
-        record.flags = record.flags & (LEADS | OF_CONTENT) | flags
+        record.flags = record.flags & (Flag.LEADS | Flag.OF_CONTENT) | flags
         record.fetched = self.number
-        history.note(f"shape {record.shape}", target.shape)
+        history.note(Fact.SHAPE, record.shape, value=target.shape)
         history.put(target.key, record)
         if visit.origin and visit.is_page:
-            self._alias(visit.origin, target, REDIRECTS | PASSING)
+            self._alias(visit.origin, target, Flag.REDIRECTS | Flag.PASSING)
         return True
 
     def _enter_content(self, record: Record, visit: Visit, *, is_again: bool) -> None:
@@ -335,8 +306,8 @@ class Round:
             record.born, record.gone = self.number, 0
         elif visit.change:
             record.changed = self.number
-        is_dry = record.flags & DRY if visit.is_dry is None else DRY * visit.is_dry
-        record.flags = record.flags & ~OF_CONTENT | answer.flags | is_dry
+        is_dry = record.flags & Flag.DRY if visit.is_dry is None else Flag.DRY * visit.is_dry
+        record.flags = record.flags & ~Flag.OF_CONTENT | answer.flags | is_dry
         record.digest, record.signature = visit.digest, visit.own.signature
         record.links, record.canonical = visit.own.links, number_of(answer.canonical)
         record.read, record.fetched_at = self.number, int(time.time())
@@ -351,19 +322,19 @@ class Round:
         answer, has_changed = visit.answer, bool(visit.change)
         if not 0 < record.read < self.number or visit.is_undelivered:
             return
-        if visit.reason in (ROW, CHECK) and (cause := record.open_cause & ~DOUBT):
+        if visit.reason in (Reason.ROW, Reason.CHECK) and (cause := record.open_cause & ~DOUBT):
             is_idle = history.is_trap(record) and visit.is_dry is not False and not visit.has_items
-            history.count(f"tries {_trial(history, record, cause)}")
-            history.count(f"hits {_trial(history, record, cause)}", has_changed and not is_idle)
-        elif visit.reason in (DUE, OVERDUE, SAMPLE):
+            history.count(Count.TRIES, trial := _trial(history, record, cause))
+            history.count(Count.HITS, trial, by=has_changed and not is_idle)
+        elif visit.reason in (Reason.DUE, Reason.OVERDUE, Reason.SAMPLE):
             rates.note_visit(history, record, self.number, has_changed=has_changed)
-        if visit.reason == SAMPLE:
-            history.count(f"this round sampled {record.shape}")
-            history.count(f"this round changed {record.shape}", has_changed)
+        if visit.reason == Reason.SAMPLE:
+            history.count(Count.SAMPLED, record.shape)
+            history.count(Count.SAMPLED_CHANGED, record.shape, by=has_changed)
         # A server looks at the date only where there is no tag.
         old, new = (one.etag or one.last_modified for one in (record, answer))
-        if visit.change == CHANGED and old and old == new and not record.flags & LEADS:
-            history.count("stuck")
+        if visit.change == CHANGED and old and old == new and not record.flags & Flag.LEADS:
+            history.count(Count.STUCK)
 
     def redirected(
         self, origin: Target, end: Target, reason: str, *, is_lasting: bool
@@ -372,29 +343,31 @@ class Round:
         history, number = self.histories[origin.site], self.number
         if origin.key == end.key:
             return None
-        record, other = history.get(origin.key), self._find(end)[2]
-        is_login = other.flags & ~record.flags & ASKS_PASSWORD
-        is_listing = other.flags & LEADS and not (is_login or origin.flags & (START | NOT_GET))
-        is_error_page = other.missing or f"not found at {end.url}" in history.notes
+        record, (_, _, other) = history.get(origin.key), self._find(end)
+        is_login = other.flags & ~record.flags & Flag.ASKS_PASSWORD
+        is_listing = other.flags & Flag.LEADS and not (
+            is_login or origin.flags & (Flag.START | Flag.NOT_GET)
+        )
+        is_error_page = other.missing or history.noted(Fact.NOT_FOUND_AT, end.url)
         if record.born and (is_listing or is_error_page):
             visit = Visit(origin, reason, Answer(404, Url("", "", "", "", [], "")))
-            visit.is_missing, visit.is_doubtful = True, record.is_live and reason != CHECK
+            visit.is_missing, visit.is_doubtful = True, record.is_live and reason != Reason.CHECK
             return visit
         if record.is_live and not (is_lasting and other.is_live):
             # The answer shows whether it has moved. If none comes, as for a seen URL, nobody knows.
-            if (
-                reason != CHECK and history.counts[f"this round redirects {end.key}"]
-            ) or other.is_live:
+            if other.is_live or (
+                reason != Reason.CHECK and history.counted(Count.REDIRECTS, end.key)
+            ):
                 answers.count_notice(history, end.url, number)
-            history.count(f"this round redirects {end.key}")
-            has_left = last_listed(record) < number and not origin.flags & START
+            history.count(Count.REDIRECTS, end.key)
+            has_left = last_listed(record) < number and not origin.flags & Flag.START
             is_settled = has_left or answers.has_lasted(history, end.url, number)
             if is_login or not (other.is_live and is_settled):
                 owe(record, number, DOUBT)
                 history.put(origin.key, record)
                 return None
         if is_lasting or not record.born or record.is_live:
-            self._alias(origin, end, REDIRECTS | PASSING * (not is_lasting))
+            self._alias(origin, end, Flag.REDIRECTS | Flag.PASSING * (not is_lasting))
         return None
 
     def _alias(self, origin: Target, end: Target, flags: int) -> None:
@@ -405,7 +378,8 @@ class Round:
         history = self.histories[origin.site]
         record = history.get(origin.key)
         alias = Record(revision=record.revision + 1, flags=flags, fetched=self.number)
-        history.put(origin.key, replace(alias, url=end.site, digest=end.key.to_bytes(8, "big")))
+        alias.end = End(end.site, end.key)
+        history.put(origin.key, alias)
         pass_links_on(record, self.histories[end.site], end.key)
 
     def redigest(self, target: Target, answer: Answer) -> None:

@@ -1,7 +1,5 @@
 """Keep the job's items: a row for each page that yields some, and one for each item key."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

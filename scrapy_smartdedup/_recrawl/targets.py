@@ -1,7 +1,5 @@
 """Describe the pages that a round asks for, why it does, and what they answer."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,23 +7,26 @@ from .._pages.noise import Marks
 from .._urls.canonical import Url
 from .content import Content, Own
 
-# Why a page is fetched. These are stored with requests.
-ALWAYS = "always"  # a start request, a POST, or one that the spider exempted
-UNKNOWN = "unknown"  # no round has fetched it, so the learner decides
-LISTING = "listing"  # it leads to other pages
-WHOLE = "whole"  # its request carries something new
-ROW = "row"  # the text around its link has changed
-DUE = "due"  # by its rate of change; only these requests are conditional
-OVERDUE = "overdue"  # by its age, by a full round, or because many of its shape have changed
-SAMPLE = "sample"
-CHECK = "check"  # nothing links to it any more, or an earlier answer left a doubt
-PROBE = "probe"  # a made-up address, which shows the site's "not found" page
-TWICE = "twice"  # this round has fetched it, and what differs now is noise
-CONTROL = "control"  # a linked page, which shows whether its like can be seen without a login
-# Not reasons.
-AGAIN = "again"  # given for a page whose answer proved to be a login or a challenge
-DONE = "done"  # this round has fetched it already
-TRAP = "trap"  # the learner fetched it only to find a trap, so it is not even sampled
+
+class Reason:
+    """Says why a page is fetched. It is stored with the request."""
+
+    ALWAYS = "always"  # a start request, a POST, or one that the spider exempted
+    UNKNOWN = "unknown"  # no round has fetched it, so the learner decides
+    LISTING = "listing"  # it leads to other pages
+    WHOLE = "whole"  # its request carries something new
+    ROW = "row"  # the text around its link has changed
+    DUE = "due"  # by its rate of change; only these requests are conditional
+    OVERDUE = "overdue"  # by its age, by a full round, or because many of its shape have changed
+    SAMPLE = "sample"
+    CHECK = "check"  # nothing links to it any more, or an earlier answer left a doubt
+    PROBE = "probe"  # a made-up address, which shows the site's "not found" page
+    TWICE = "twice"  # this round has fetched it, and what differs now is noise
+    CONTROL = "control"  # a linked page, which shows whether its like can be seen without a login
+    # Not reasons.
+    AGAIN = "again"  # given for a page whose answer proved to be a login or a challenge
+    DONE = "done"  # this round has fetched it already
+    TRAP = "trap"  # the learner fetched it only to find a trap, so it is not even sampled
 
 
 class Target(NamedTuple):

@@ -1,7 +1,5 @@
 """Say what each rule means in plain words, and what to type to get past it."""
 
-from __future__ import annotations
-
 import json
 import re
 import shlex
@@ -60,9 +58,7 @@ def described(pattern: str) -> str:
 
 
 def allow_entry(pattern: str | None, example: str) -> str:
-    """Return the shortest entry for the allow list that covers the example and, if it can, its
-    kind.
-    """
+    """Return an entry for the allow list that covers the example and, if it can, its kind."""
     url = UrlParser().parse(example)
     if url.host:
         own = pattern_of(url)

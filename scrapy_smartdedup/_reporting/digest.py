@@ -1,7 +1,5 @@
 """Boil decisions down to what a report shows. Only a hash is kept for each URL."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -91,15 +89,15 @@ class Digest:
 
     def add(self, entry: Entry) -> None:
         action, rule, url = entry["action"], entry["rule"], entry["url"]
-        is_rehearsed = bool(entry.get("dry_run"))
-        if rule == "duplicate" and not is_rehearsed:
+        is_dry_run = bool(entry.get("dry_run"))
+        if rule == "duplicate" and not is_dry_run:
             self.duplicates += 1
             return
         key = _key(url)
         if rule != "experiment":
             self._forget_waiting(key)
         pattern, reason, state = _sorted_into(entry)
-        is_waiting = state in (tree.PARKED, tree.FAILED) and not is_rehearsed
+        is_waiting = state in (tree.PARKED, tree.FAILED) and not is_dry_run
         if action == "release" or (is_waiting and rule != "wall" and key in self._fetched):
             return
         site = site_of(url)
@@ -110,12 +108,12 @@ class Digest:
         row.figure = entry["figure"]
         if len(row.examples) < EXAMPLES and url not in row.examples:
             row.examples.append(url)
-        is_news = bool(entry.get("news")) if is_rehearsed else rule in NEWS
-        leaf.own[tree.NEW if is_news and not is_rehearsed else state] += 1
+        is_news = bool(entry.get("news")) if is_dry_run else rule in NEWS
+        leaf.own[tree.NEW if is_news and not is_dry_run else state] += 1
         if is_waiting:
             self._waiting[key] = row, leaf
-        elif is_rehearsed or state == tree.FETCHED:
-            self.is_dry_run |= is_rehearsed
+        elif is_dry_run or state == tree.FETCHED:
+            self.is_dry_run |= is_dry_run
             if rule != "experiment":  # a link to the same address can still be parked
                 self._fetched.add(key)
             row.fruitful += is_news

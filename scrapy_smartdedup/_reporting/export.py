@@ -1,7 +1,5 @@
 """Choose, from a log or a job, the patterns that the next crawl can park without learning them."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections import defaultdict
@@ -15,8 +13,7 @@ from .._learner.rule_files import Rule
 from .._settings.config import Config
 from .._stores.base import PARKED, Store
 from .._stores.labels import Label, Lane
-from .._urls.cache import CachedParser
-from .._urls.canonical import Url
+from .._urls.canonical import CachedParser, Url
 from .._urls.display import printable, without_tokens
 from .._urls.shapes import pattern_of, widened
 from .log import Entry
@@ -94,7 +91,8 @@ def _rules(parked: dict[tuple[str, str], list[Url]], entries: Iterable[str]) -> 
     for verb, site, text in (entry.split(" ", 2) for entry in sorted(entries)):
         (by_site[site].targets if verb == "url" else by_site[site].patterns).append(text)
     written: defaultdict[tuple[str, str], list[re.Pattern[str]]] = defaultdict(list)
-    for (site, kind), urls in sorted(parked.items(), key=lambda one: -len(one[1])):
+    for site, kind in sorted(parked, key=lambda one: -len(parked[one])):
+        urls = parked[site, kind]
         if site not in by_site or not (found := _PATTERN.fullmatch(kind)):
             continue
         callback = found[1] or ""
@@ -115,8 +113,8 @@ def from_store(store: Store, config: Config) -> Iterator[Rule]:
     learner = Learner(parse, store.journal)
     parked: defaultdict[tuple[str, str], list[Url]] = defaultdict(list)
     for name in store.frontier.lanes(PARKED):
-        _, site, kind, _ = Lane.parse(name)
-        if kind and (why := learner.describe(site, kind)[0]).rule == "barren" and why.pattern:
+        site, kind = (lane := Lane.parse(name)).host, lane.slot
+        if kind and (why := learner.describe(site, kind).decision).rule == "barren" and why.pattern:
             entries = islice(store.frontier.scan(name), _READ)
             parked[site, why.pattern] += [parse(Label.parse(one.label).url) for one in entries]
     return _rules(parked, store.control.top(TABLE, sys.maxsize))
@@ -145,7 +143,7 @@ def with_earlier(found: Iterable[Rule], earlier: Iterable[Rule]) -> list[Rule]:
 
     A crawl learns little about what its rules have parked, so those rules are kept.
     """
-    rules = {rule[:4]: rule for rule in (*earlier, *found)}
+    rules = {rule.identity: rule for rule in (*earlier, *found)}
     return sorted(rules.values(), key=lambda rule: rule.site)
 
 

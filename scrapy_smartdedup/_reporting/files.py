@@ -1,7 +1,5 @@
 """Write a file so that a full disk or a crash leaves the old one whole."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import uuid

@@ -1,7 +1,5 @@
 """Answer "did I get everything?" in the words that the summary and the report share."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple

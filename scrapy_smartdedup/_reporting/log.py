@@ -1,8 +1,4 @@
-"""Write the decision log: JSON Lines, plain or gzipped, whole up to the last flush whatever kills
-us.
-"""
-
-from __future__ import annotations
+"""Write and read the decision log: JSON Lines, plain or gzipped, whole up to its last flush."""
 
 import gzip
 import json

@@ -1,7 +1,5 @@
 """Note the URLs that were worth fetching, so that no exported rule covers one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 
@@ -39,11 +37,9 @@ def _is_next_page(url: Url, before: Url) -> bool:
 
 
 class NewPages:
-    """Notes the URLs that paid. Its entries are `url SITE TARGET` and `like SITE PATTERN`. Those of
-    many runs can be pooled.
+    """Notes the URLs that paid or led to one that did, and the next page of their series.
 
-    A page counts if it was new or led to one that was. So does the page after it in a series,
-    which is empty today and may not be tomorrow.
+    Its entries are `url SITE TARGET` and `like SITE PATTERN`. Those of many runs can be pooled.
     """
 
     def __init__(self, parse: Callable[[str], Url]) -> None:

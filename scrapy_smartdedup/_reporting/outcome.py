@@ -1,7 +1,5 @@
 """Describe how a run ended, and what it left unfetched. It is written beside the decision log."""
 
-from __future__ import annotations
-
 import json
 import time
 from collections.abc import Iterable, Iterator
@@ -11,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._errors import SettingError
-from .._learner.learner import Audit
+from .._learner.audit import Audit
 from .._textfiles import read_lines
 from .._urls.display import shown
 from .log import SUFFIX, LogWriter

@@ -1,7 +1,5 @@
 """Count what stays parked, by site and kind."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
@@ -27,7 +25,7 @@ def parked_sites(
             Family(site, why.rule, why.pattern or "", size, tried, example, is_doubtful)
         )
     sites = [
-        ParkedSite(site, some, learner.audit(site) if learner else None)
+        ParkedSite(site, some, learner.sites[site].auditor.statement() if learner else None)
         for site, some in by_site.items()
     ]
     return sorted(sites, key=lambda site: -site.size)

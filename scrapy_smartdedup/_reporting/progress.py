@@ -1,7 +1,5 @@
 """Say how far a job is: what each worker publishes, and what `watch` and `status` make of it."""
 
-from __future__ import annotations
-
 import json
 import math
 import time
@@ -16,7 +14,7 @@ from .._limits import bans
 from .._limits.top import OF_JOB, PROGRESS, TOTALS
 from .._recrawl.numbering import rounds_of
 from .._stores.background import run_steps
-from .._stores.base import FAILED, HELD, PARKED, QUEUED, Store
+from .._stores.base import FAILED, HELD, PARKED, QUEUED, Post, Store
 from .._stores.labels import Lane
 from .._urls.canonical import Url
 from .._urls.display import shown
@@ -31,7 +29,21 @@ _LONGEST = 200  # characters of a pattern or an example
 _TREND_SECONDS = 60
 _LEAST_LOOKS = 4
 
-_Kind = tuple[str, str, str]  # the site, FETCHING or PARKING, and the pattern
+
+class _Kind(NamedTuple):
+    site: str
+    what: str  # FETCHING or PARKING
+    pattern: str
+
+
+class _Span(NamedTuple):
+    began: float
+    kinds: Counter[_Kind]
+
+
+class _Size(NamedTuple):
+    moment: float
+    requests: int
 
 
 class Progress:
@@ -41,20 +53,20 @@ class Progress:
         self._kinds: Counter[_Kind] = Counter()
         self._examples: Bounded[_Kind, str] = Bounded(10_000)
         self._since = time.monotonic()
-        self._past: deque[tuple[float, Counter[_Kind]]] = deque()
+        self._past: deque[_Span] = deque()
 
     def add(self, what: str, pattern: str | None, url: Url) -> None:
-        self._kinds[kind := (url.host, what, telling_pattern(pattern, url))] += 1
+        self._kinds[kind := _Kind(url.host, what, telling_pattern(pattern, url))] += 1
         self._examples.put(kind, url.text)
 
     def take(self) -> str:
         """Return the worker's post, in JSON."""
         now = time.monotonic()
-        self._past.append((self._since, self._kinds))
+        self._past.append(_Span(self._since, self._kinds))
         self._since, self._kinds = now, Counter()
-        while len(self._past) > 1 and self._past[0][0] < now - WINDOW:
+        while len(self._past) > 1 and self._past[0].began < now - WINDOW:
             self._past.popleft()
-        return json.dumps(self._recent(max(now - self._past[0][0], 1)))
+        return json.dumps(self._recent(max(now - self._past[0].began, 1)))
 
     def _recent(self, seconds: float) -> dict[str, Any]:
         kinds: Counter[_Kind] = Counter()
@@ -66,10 +78,10 @@ class Progress:
         speeds = {site: count / seconds for site, count in pages.most_common(_SITES)}
         rows, named = [], Counter[tuple[str, str]]()
         for kind, count in kinds.most_common():
-            if kind[0] in speeds and named[kind[:2]] < _KINDS:
-                named[kind[:2]] += 1
+            if kind.site in speeds and named[kind.site, kind.what] < _KINDS:
+                named[kind.site, kind.what] += 1
                 example = shown(self._examples.get(kind, ""))[:_LONGEST]
-                rows.append([*kind[:2], kind[2][:_LONGEST], count, example])
+                rows.append([kind.site, kind.what, kind.pattern[:_LONGEST], count, example])
         return {"speed": pages.total() / seconds, "sites": speeds, "kinds": rows}
 
 
@@ -121,7 +133,7 @@ def _recent(posts: Iterable[str]) -> tuple[float, Counter[str], Mapping[str, lis
         speed += post["speed"]
         speeds.update(post["sites"])
         for site, what, pattern, count, example in post["kinds"]:
-            counts[site, what, pattern] += count
+            counts[_Kind(site, what, pattern)] += count
             examples[site, what, pattern] = example
     kinds: defaultdict[str, list[Kind]] = defaultdict(list)
     for (site, what, pattern), count in counts.most_common():
@@ -135,10 +147,10 @@ def look_at(store: Store, size: int, only: Iterable[str] = ()) -> Look:
     control, frontier = store.control, store.frontier
     workers, job = control.posts("workers"), control.posts("job")
     posts = control.posts(PROGRESS)
-    speed, speeds, kinds = _recent(posts[name][0] for name in posts if name in workers)
+    speed, speeds, kinds = _recent(posts[name].value for name in posts if name in workers)
     paused, given_up = bans.Bans(control), control.posts(bans.GIVEN_UP_TABLE)
     run_steps(paused.refreshing())
-    site_of = site_namer(job.get("site", ["host"])[0] or "host")
+    site_of = site_namer(job.get("site", Post()).value)
     busiest = [site for site, _ in speeds.most_common()]
     stalled = [*given_up, *paused.sites()][: (size + 1) // 2]
     largest = control.top(f"{PROGRESS} pages", size) if size else {}
@@ -166,7 +178,7 @@ def look_at(store: Store, size: int, only: Iterable[str] = ()) -> Look:
     total = Figures(
         "", counts["pages"], counts["items"], queued, parked, failed, counts["pauses"], speed
     )
-    finished = job["finished"][0] if "finished" in job and not (workers or queued) else None
+    finished = job["finished"].value if "finished" in job and not (workers or queued) else None
     number = max((one["round"] for one in rounds_of(store)), default=None)
     leased, held = frontier.leased(), frontier.waiting(HELD)
     return Look(len(workers), leased, held, finished, number, total, sites)
@@ -176,11 +188,11 @@ class Trend:
     """Tells whether the queue is shrinking, from its sizes in the last minute."""
 
     def __init__(self) -> None:
-        self._sizes: deque[tuple[float, int]] = deque()
+        self._sizes: deque[_Size] = deque()
 
     def add(self, moment: float, size: int) -> None:
-        self._sizes.append((moment, size))
-        while len(self._sizes) > _LEAST_LOOKS and self._sizes[0][0] < moment - _TREND_SECONDS:
+        self._sizes.append(_Size(moment, size))
+        while len(self._sizes) > _LEAST_LOOKS and self._sizes[0].moment < moment - _TREND_SECONDS:
             self._sizes.popleft()
 
     @property
@@ -195,4 +207,4 @@ class Trend:
     @property
     def seconds_left(self) -> int | None:
         change = self.change
-        return math.ceil(self._sizes[-1][1] / -change) if change and change < 0 else None
+        return math.ceil(self._sizes[-1].requests / -change) if change and change < 0 else None

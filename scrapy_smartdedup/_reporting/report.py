@@ -1,7 +1,5 @@
 """Write the HTML report: one file that needs no network."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Write what the closing summary and the report say of a round."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Write the progress line and the closing summary."""
 
-from __future__ import annotations
-
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

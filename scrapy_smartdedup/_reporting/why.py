@@ -1,7 +1,5 @@
 """Say why one URL was or was not fetched, from a log or from a job's state."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -22,8 +20,7 @@ from .._stores.base import FAILED, HELD, PARKED, UNCHANGED, Store
 from .._stores.description import description_of
 from .._stores.labels import Label, Lane
 from .._stores.memory import MemoryStore
-from .._urls.cache import CachedParser
-from .._urls.canonical import Url, UrlParser
+from .._urls.canonical import CachedParser, Url, UrlParser
 from .._urls.display import shown
 from .._urls.keys import key_of
 from .advice import NOT_BY_ALLOW, allow_entry, allow_option, allow_setting, command, meaning
@@ -145,8 +142,8 @@ def from_log(raw: str, entries: Iterable[Entry], config: Config) -> Answer:
     if refused and (not kept or refused["rule"] in ("repeat", "wall", "unchanged")):
         why = Decision(*(refused[field] for field in Decision._fields))
         answer = _refused(raw, url, why, config, refused["referer"])
-        is_rehearsed = refused.get("dry_run")
-        return answer._replace(reason=f"in a dry run: {answer.reason}") if is_rehearsed else answer
+        is_dry_run = refused.get("dry_run")
+        return answer._replace(reason=f"in a dry run: {answer.reason}") if is_dry_run else answer
     if kept is None:
         words = f"no page of the log linked to it, or it was still queued at the end, or {_SCRAPYS}"
         return _never_linked(raw, url, config, words)
@@ -154,9 +151,10 @@ def from_log(raw: str, entries: Iterable[Entry], config: Config) -> Answer:
         answer = Answer(raw, url.text, "duplicate", meaning("duplicate"), "duplicate")
         answer = answer._replace(referer=kept["referer"], first_spelling=kept["url"])
         return _allowing(answer, None, config)
-    if failure := _FAILURES.get(kept["rule"]):
-        reason, rule = failure[0].format_map(kept), kept["rule"]
-        advice = _NO_SUCH_PAGE if kept["figure"] in NOT_THERE else failure[1]
+    if (rule := kept["rule"]) in _FAILURES:
+        words, advice = _FAILURES[rule]
+        reason = words.format_map(kept)
+        advice = _NO_SUCH_PAGE if kept["figure"] in NOT_THERE else advice
         return Answer(raw, url.text, "failed", reason, rule, None, kept["referer"], None, advice)
     reason = _FETCHES.get(kept["rule"], "it was fetched")
     return Answer(raw, url.text, "fetched", reason, kept["rule"], kept["pattern"], kept["referer"])
@@ -206,4 +204,4 @@ def _waiting(raw: str, url: Url, lane: Lane, label: Label, store: Store, config:
         )
     rules = read_rules(config.rules) if config.rules else ()
     learner = Learner(CachedParser(config.aliases()).parse, store.journal, rules=rules)
-    return _refused(raw, url, learner.describe(lane.host, lane.slot)[0], config, referer)
+    return _refused(raw, url, learner.describe(lane.host, lane.slot).decision, config, referer)

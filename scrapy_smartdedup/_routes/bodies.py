@@ -1,7 +1,5 @@
 """Find the parameters in a form, multipart or JSON body."""
 
-from __future__ import annotations
-
 import email
 import json
 import re

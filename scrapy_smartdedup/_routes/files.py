@@ -1,7 +1,5 @@
 """Tell by its name a static file, a program on the server, or a script's build."""
 
-from __future__ import annotations
-
 import re
 
 from .._urls.canonical import Pairs

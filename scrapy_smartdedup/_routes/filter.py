@@ -1,7 +1,5 @@
 """Keep the first request of each pattern, site by site."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from operator import itemgetter

@@ -1,7 +1,5 @@
 """Find a fixed name among values by how much more often it comes."""
 
-from __future__ import annotations
-
 from heapq import nlargest
 
 _OFTEN = 24  # visits, at which a name is compared with the others

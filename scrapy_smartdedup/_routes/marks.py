@@ -1,7 +1,5 @@
 """Define the marks that stand for variable-looking text. The method is crawlergo's."""
 
-from __future__ import annotations
-
 import re
 import string
 from dataclasses import dataclass

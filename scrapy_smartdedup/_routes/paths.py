@@ -1,7 +1,5 @@
 """Find the route of a path: a folder, a program, a script, or one of a user's files."""
 
-from __future__ import annotations
-
 from . import files
 from .marks import FIX_PATH, MAX_TEXT, segment_mark
 from .routes import Route

@@ -1,7 +1,5 @@
 """Keep each parameter name of a route once, and each value that selects a route."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import unquote_plus

@@ -67,9 +67,7 @@ class RouteQuery:
             self.kept.setdefault(selection, set()).update(facts)
 
     def known_as(self, parts: list[str]) -> str | None:
-        """Return the pattern of a query's `name=value` parts, if each is known to bring nothing
-        new.
-        """
+        """Return the pattern of a query's `name=value` parts, if none can bring anything new."""
         repeats = self._repeats.get(self._selectors and self._selectors.intersection(parts))
         if repeats is None:
             return None

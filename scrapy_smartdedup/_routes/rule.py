@@ -1,7 +1,5 @@
 """Keep one request for each route, in the modes `smart` and `strict`."""
 
-from __future__ import annotations
-
 from .._policy.candidate import Candidate
 from .._policy.context import Context
 from .._policy.decision import DROP, Decision
@@ -28,18 +26,24 @@ class Routes(Rule):
     def is_used(cls, context: Context) -> bool:
         return context.config.uses_patterns and context.installed.dupefilter
 
-    def on_enqueue(self, one: Candidate) -> Decision | None:
-        url, context = one.url, self._context
-        if not url.host or (one.is_exempt and not one.dont_filter):
+    def on_enqueue(self, candidate: Candidate) -> Decision | None:
+        url, context = candidate.url, self._context
+        if not url.host or (candidate.is_exempt and not candidate.dont_filter):
             return None
-        decision = self.patterns.judge(url, one.method, one.body, any_host=one.allows_offsite)
+        decision = self.patterns.judge(
+            url, candidate.method, candidate.body, any_host=candidate.allows_offsite
+        )
         if decision is UNREADABLE_BODY:
             context.events.count("exact/body")
         if len(url.pairs) > MAX_PAIRS:
             context.events.count("exact/parameters")
-        if one.dont_filter or one.redirects:
+        if candidate.dont_filter or candidate.redirects:
             return None  # it stands for its route from now on, and is never dropped for it
-        if decision.action != DROP or not one.key or (self._asks_later and one.max_age is None):
+        if (
+            decision.action != DROP
+            or not candidate.key
+            or (self._asks_later and candidate.max_age is None)
+        ):
             return decision
         # What a pattern drops is not marked as seen, so memory grows with routes, not URLs.
-        return None if context.is_seen(one) else decision
+        return None if context.is_seen(candidate) else decision

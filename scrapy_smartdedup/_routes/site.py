@@ -1,7 +1,5 @@
 """Keep what is known of one site's routes."""
 
-from __future__ import annotations
-
 import json
 
 from .._settings.config import Config
@@ -37,7 +35,7 @@ class SiteSettings:
 class CountedSite:
     """Holds a site's tree of paths and its parameters, with the counters that show what varies."""
 
-    __slots__ = ("_located", "_paths", "_queries", "_tree", "_vocabulary")
+    __slots__ = ("_last_path", "_last_route", "_paths", "_queries", "_tree", "_vocabulary")
 
     def __init__(self, settings: SiteSettings) -> None:
         self._vocabulary = Vocabulary(settings.is_fixed_name)
@@ -46,13 +44,12 @@ class CountedSite:
         self._queries = Queries(
             self._vocabulary, settings.thresholds, settings.is_strict, settings.custom_values
         )
-        self._located: tuple[str, Route] | None = None  # by `known_as`, and not to be counted twice
+        self._last_path = ""  # that `known_as` found the route of, so that it is not counted twice
+        self._last_route: Route | None = None
 
     def judge(self, method: str, path: str, pairs: Pairs) -> tuple[bool, str]:
-        counts, located, self._located = method in _GET_LIKE, self._located, None
-        if located and method == "GET" and located[0] == path:
-            route = located[1]
-        else:
+        counts, route, self._last_route = method in _GET_LIKE, self._last_route, None
+        if not (route and method == "GET" and self._last_path == path):
             route = self._paths.route(path, method, counts)
         if not pairs and not route.query:
             is_new, route.is_known_bare = not route.is_known_bare, True
@@ -65,7 +62,7 @@ class CountedSite:
     def known_as(self, path: str, query: str) -> str | None:
         """Return the pattern of a GET, if it is plain that `judge` would drop it."""
         route = self._paths.route(path, "GET", True)
-        self._located = path, route
+        self._last_path, self._last_route = path, route
         if not query:
             return route.pattern if route.is_known_bare else None
         known = route.query and route.query.known_as(query.split("&"))
@@ -98,11 +95,12 @@ class SiteRoutes:
             inner, _, query = fragment.lstrip("!/").partition("?")
             path, pairs = f"{path.rstrip('/')}/#/{inner}", pairs + split_query(query)
         verdict = None if self.counted or method != "GET" else self._small.judge(path, pairs)
-        if verdict is None:
-            verdict = (self.counted or self._start_counting()).judge(method, path, pairs)
-        if self._kept is not None and verdict[0]:
+        is_new, pattern = verdict or (self.counted or self._start_counting()).judge(
+            method, path, pairs
+        )
+        if self._kept is not None and is_new:
             self._kept.append((method, path, pairs))
-        return verdict
+        return is_new, pattern
 
     def _start_counting(self) -> CountedSite:
         self.counted = CountedSite(self._settings)

@@ -4,8 +4,6 @@ Most hosts of a long list have only a few URLs. This takes about half of the tim
 take, and a third of the memory.
 """
 
-from __future__ import annotations
-
 from .._urls.canonical import Pairs
 from . import files
 from .marks import (

@@ -223,9 +223,9 @@ class Tree:
         return child
 
     def _try_value(self, node: Node, trial: list[str], name: str) -> Node:
-        """Try a name as a value. The names that made a folder vary may be routes that were mistaken
-        for values elsewhere.
+        """Try a name as a value.
 
+        The names that made a folder vary may be routes that were mistaken for values elsewhere.
         Then the same few keep coming, and the folder starts again.
         """
         if trial[-1:] != [name]:

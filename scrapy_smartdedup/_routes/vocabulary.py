@@ -1,7 +1,5 @@
 """Tell the fixed names of a site's routes from the values that fill them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection
 from functools import lru_cache
@@ -80,9 +78,7 @@ class Vocabulary:
             self._folders_of_values.add(name)
 
     def leads_to_values(self, name: str) -> bool:
-        """Return whether a folder of this name holds values elsewhere, as `tags` may in several
-        routes.
-        """
+        """Return whether a folder of this name, such as `tags`, holds values elsewhere."""
         return name in self._folders_of_values
 
     def looks_fixed(self, name: str) -> bool:

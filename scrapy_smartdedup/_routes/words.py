@@ -1,7 +1,5 @@
 """List words that web applications at large use to name their routes."""
 
-from __future__ import annotations
-
 # These often stand beside values, as `/users/search` does beside `/users/ada`.
 ROUTE_WORDS = frozenset(
     """about access account actions active activity add all analytics archive assets auth

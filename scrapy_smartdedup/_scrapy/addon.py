@@ -1,20 +1,14 @@
 """Install every part with one line."""
 
-from __future__ import annotations
-
 import logging
-from typing import TYPE_CHECKING
 
+from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.settings import SETTINGS_PRIORITIES
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
+from .component import Component
 from .job.job_names import job_folder
 from .job.opening import is_same_component, is_set_to, read_config
-
-if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
-    from scrapy.settings import BaseSettings
-    from typing_extensions import Self
 
 logger = logging.getLogger("scrapy_smartdedup")
 
@@ -31,15 +25,11 @@ _REPLACED = {
 }
 
 
-class Addon:
+class Addon(Component):
     """Installs our scheduler, dupefilter and middlewares, where the project has set no others."""
 
     def __init__(self, crawler: Crawler | None = None) -> None:
         self._crawler = crawler
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     def update_settings(self, settings: BaseSettings) -> None:
         if settings.getpriority("DUPEFILTER_CLASS") == SETTINGS_PRIORITIES["command"]:

@@ -1,7 +1,5 @@
 """Run `scrapy smartdedup ...`"""
 
-from __future__ import annotations
-
 import argparse
 
 from scrapy.commands import ScrapyCommand

@@ -6,11 +6,11 @@ import os
 import socket
 import uuid
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from scrapy import signals
+from scrapy.crawler import Crawler
 
-from .._learner.rules.parking import Parking
 from .._limits.alerts import AlertGate
 from .._limits.rule import BansAndRates, SiteQuotas, pace_for, quotas_for
 from .._limits.senders import AlertSenders
@@ -20,7 +20,8 @@ from .._policy.policy import Policy
 from .._recrawl.rules.kept_items import KeptItems, table_for
 from .._recrawl.rules.rounds import Rounds
 from .._rules import RULES
-from .._urls.cache import CachedParser
+from .._stores.site_cache import SiteCache
+from .._urls.canonical import CachedParser
 from .._urls.hosts import site_namer
 from .dispatcher import Dispatcher
 from .events.alerts import Alerts
@@ -48,11 +49,6 @@ from .unstable.feeds import Feeds
 from .unstable.items import ItemWatcher
 from .unstable.spider_state import SpiderState
 from .unstable.whole_feeds import WholeFeeds
-
-if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
-
-    from .._stores.site_cache import SiteCache
 
 _ATTRIBUTE = "_smart_dedup_crawl"
 
@@ -182,7 +178,15 @@ class Crawl:
     def _build_upkeep(self) -> None:
         crawler, context = self._crawler, self.context
         self.housekeeping = Housekeeping(
-            crawler, context, self.storage, self.decisions, self.alerts, self.worker, self._steered
+            crawler,
+            context,
+            self.storage,
+            self.decisions,
+            self.alerts,
+            self.worker,
+            self.policy,
+            self.planner,
+            self.queue.rotation,
         )
         self.closing = Closing(
             crawler,
@@ -208,21 +212,7 @@ class Crawl:
             )
 
     def _opened(self) -> None:
-        with self.storage:
-            self._release_wanted(by_rules=bool(self.config.rules))
         self.closing.begin()
         self.housekeeping.start()
         if self.dispatcher:
             self.idling.start()
-
-    def _release_wanted(self, *, by_rules: bool = False) -> None:
-        if parking := self.policy.get(Parking):
-            parking.release_wanted(by_rules=by_rules)
-            self.planner.run()
-
-    def _steered(self) -> None:
-        """Act on an operator's change to a list or a ban."""
-        self.planner.recent_links.clear()
-        self._release_wanted()
-        if self.dispatcher:
-            self.idling.rouse()

@@ -1,13 +1,14 @@
 """Hand requests to the engine: lanes take turns, and each request must pass the rules."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from scrapy import Request
+from scrapy.crawler import Crawler
 
 from .._limits.rule import GIVEN_UP
 from .._policy.candidate import Candidate
@@ -23,10 +24,6 @@ from .responses import Responses
 from .slots import Slots
 from .unstable import internals
 
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.crawler import Crawler
-
 _BATCH = 200  # requests set aside at a stretch, before the reactor gets a turn
 
 
@@ -35,7 +32,7 @@ class _Leaving(NamedTuple):
 
     entry: Entry
     request: Request
-    one: Candidate
+    candidate: Candidate
 
 
 class Dispatcher:
@@ -54,7 +51,7 @@ class Dispatcher:
         storage: Storage,
         flushes: Sequence[Callable[[], None]],
     ) -> None:
-        """`flushes` write out what the requests have brought, before they leave the store."""
+        """Take the parts. `flushes` write what requests have brought, before they are finished."""
         self._crawler = crawler
         self._queue = queue
         self._policy = policy
@@ -78,10 +75,10 @@ class Dispatcher:
         self._arrived: deque[str] = deque()
         self._taking_turn: set[str] = set()
         self._cleared: deque[_Leaving] = deque()
-        storage.store.frontier.listen(self._hear)
 
     @property
     def has_work(self) -> bool:
+        self._hear()
         if self._awaited or self._arrived or self._taking_turn or self._cleared:
             return True
         now = time.monotonic()
@@ -118,16 +115,19 @@ class Dispatcher:
         while self._cleared:
             self._queue.put_back(self._cleared.pop().entry)
 
-    def _hear(self, at_hand: set[str], changed: set[str]) -> None:
-        self._arrived += at_hand & self._awaited
-        self._awaited -= at_hand
-        for lane in changed - at_hand:
+    def _hear(self) -> None:
+        """Act on what a store that is far away has answered."""
+        if not (news := self._storage.store.frontier.take_news()):
+            return
+        arrived = news.at_hand & self._awaited
+        self._arrived += arrived
+        self._awaited -= arrived
+        for lane in news.changed - arrived:
             if self._queue.head(lane):
                 self._queue.wake(lane)
             else:
                 self.rotation.discard(lane)
                 self._dormant.pop(lane, None)
-        internals.wake(self._crawler)
 
     def _rest(self, lane: str, seconds: float, stop_reason: str = "") -> None:
         self.rotation.rest(lane, until := time.monotonic() + seconds, self._queue.priority_of(lane))
@@ -147,10 +147,10 @@ class Dispatcher:
         store = self._storage.store
         self.flush()
         for request in done:
-            entry, _, one = self.in_hand[request]
+            entry, _, candidate = self.in_hand[request]
             cause = self._responses.ended(request, is_cut_off=self.keeps_requests)
             if cause and store.is_durable:
-                self._queue.move(entry, Lane(FAILED, one.url.host, cause))
+                self._queue.move(entry, Lane(FAILED, candidate.url.host, cause))
             elif not self.keeps_requests:
                 self._queue.finish(entry)
             del self.in_hand[request]
@@ -158,7 +158,8 @@ class Dispatcher:
         if store.is_durable and not store.is_shared:
             self._storage.save()
 
-    def take(self) -> tuple[Entry, Request] | None:
+    def take(self) -> Request | None:
+        self._hear()
         # No request leaves during a release, or it could be parked and released for ever.
         for _ in range(0 if self._queue.release_some() else _BATCH):
             if self._cleared:
@@ -218,14 +219,14 @@ class Dispatcher:
         if lane.flag == RETRIED:
             request.meta.pop("retry_times", None)
         leaving = _Leaving(entry, request, self._queue.candidate(entry, request))
-        return None if self._is_held(leaving, self._policy.hold(leaving.one)) else leaving
+        return None if self._is_held(leaving, self._policy.hold(leaving.candidate)) else leaving
 
     def _take_turn(self, leaving: _Leaving) -> None:
         """Ask the store for the site's rate and quotas, while the lane waits."""
         entry = leaving.entry
         self._taking_turn.add(entry.lane)
         self._storage.store.background.run_steps(
-            self._policy.taking_turn(leaving.one),
+            self._policy.taking_turn(leaving.candidate),
             partial(self._end_turn, leaving),
             partial(self._give_up_turn, entry.lane, entry),
         )
@@ -236,8 +237,6 @@ class Dispatcher:
             self._cleared.append(leaving)
         if self._queue.head(name):
             self._queue.wake(name)
-        if self._storage.store.background.is_running:
-            internals.wake(self._crawler)
 
     def _give_up_turn(self, name: str, entry: Entry | None) -> None:
         self._taking_turn.discard(name)
@@ -245,13 +244,14 @@ class Dispatcher:
         if entry:
             self._queue.put_back(entry)
 
-    def _hand_over(self, leaving: _Leaving) -> tuple[Entry, Request]:
-        entry, request, one = self.in_hand[leaving.request] = leaving
-        self._decisions.released(request, one)
-        self._responses.began(request, one)
+    def _hand_over(self, leaving: _Leaving) -> Request:
+        entry, request, candidate = self.in_hand[leaving.request] = leaving
+        self._decisions.released(request, candidate)
+        self._responses.began(request, candidate)
         lane = Lane.parse(entry.lane)
         self._slots.hand(lane.slot or lane.host, request)
-        return entry, request
+        self._queue.count("dequeued", entry)
+        return request
 
     def _is_held(self, leaving: _Leaving, hold: Hold | None) -> bool:
         if hold is None:
@@ -276,13 +276,13 @@ class Dispatcher:
         self._queue.put_back(entry)
         self._rest(entry.lane, hold.wait, stop_reason)
 
-    def _set_aside(self, entry: Entry, request: Request, one: Candidate, hold: Hold) -> None:
-        self._decisions.released(request, one)
+    def _set_aside(self, entry: Entry, request: Request, candidate: Candidate, hold: Hold) -> None:
+        self._decisions.released(request, candidate)
         if hold.decision:
             self._decisions.announce(request, hold.decision)
         if not hold.lane:
             self._queue.finish(entry)
             return
         if hold.lane.kind == PARKED:
-            self._policy.parked(one, hold.lane)
+            self._policy.parked(candidate, hold.lane)
         self._queue.move(entry, hold.lane)

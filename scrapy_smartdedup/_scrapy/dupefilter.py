@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from scrapy import Request, Spider
+from scrapy.crawler import Crawler
 from scrapy.dupefilters import BaseDupeFilter
 from scrapy.utils.request import referer_str
 
@@ -13,18 +13,14 @@ from .._policy.decision import Decision
 from .._policy.rule import FILTER
 from .._routes.rule import Routes
 from .._urls.display import shown
+from .component import Component
 from .crawl import crawl_of
 from .events.alerts import logger
 from .job.scrapy_redis import clear_job
 from .unstable import internals
 
-if TYPE_CHECKING:
-    from scrapy import Request, Spider
-    from scrapy.crawler import Crawler
-    from typing_extensions import Self
 
-
-class SmartDupeFilter(BaseDupeFilter):
+class SmartDupeFilter(Component, BaseDupeFilter):
     """Works alone in every mode. Our scheduler asks the same rules without calling it."""
 
     def __init__(self, crawler: Crawler) -> None:
@@ -60,11 +56,7 @@ class SmartDupeFilter(BaseDupeFilter):
             )
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
-    @classmethod
-    def from_spider(cls, spider: Spider) -> Self:
+    def from_spider(cls, spider: Spider) -> SmartDupeFilter:
         """Build it as scrapy-redis's scheduler does."""
         return cls.from_crawler(spider.crawler)
 
@@ -82,8 +74,8 @@ class SmartDupeFilter(BaseDupeFilter):
             return False  # fetching twice is the lesser harm
         return self._refusal is not None or bool(other and request is other.parked)
 
-    def _mark(self, request: Request, one: Candidate, key: bytes | None) -> bool:
-        return key is None or self._storage.store.seen.add(key, one.max_age)
+    def _mark(self, request: Request, candidate: Candidate, key: bytes | None) -> bool:
+        return key is None or self._storage.store.seen.add(key, candidate.max_age)
 
     def log(self, request: Request, spider: Spider) -> None:
         if self._refusal:

@@ -1,19 +1,15 @@
 """Make a request's key from its method, canonical URL and body."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from hashlib import blake2b
-from typing import TYPE_CHECKING
+
+from scrapy import Request
+from scrapy.utils.request import RequestFingerprinterProtocol
 
 from .._policy.lists import Lists
 from .._policy.meta import SWITCH
 from .._urls.canonical import Url
 from .._urls.keys import KEY_BYTES, key_of, stock_form
-
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.utils.request import RequestFingerprinterProtocol
 
 
 class Identity:
@@ -24,7 +20,7 @@ class Identity:
         fingerprinter: RequestFingerprinterProtocol | None,
         count: Callable[[str], object],
     ) -> None:
-        """`fingerprinter` is the project's own, if it has one."""
+        """Key by URL, or by the project's own `fingerprinter` if it has one."""
         self._parse = parse
         self._lists = lists
         self._fingerprinter = fingerprinter

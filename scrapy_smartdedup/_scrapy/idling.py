@@ -1,14 +1,12 @@
 """Look further, wait or end, when our scheduler has no request to give."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING
 
 from scrapy import signals
+from scrapy.crawler import Crawler
 from scrapy.exceptions import DontCloseSpider
 
 from .._policy.policy import Policy
@@ -20,9 +18,6 @@ from .job.scrapy_redis import read_seeds
 from .job.storage import Storage
 from .planner import Planner
 from .unstable import internals
-
-if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
 
 _POLL = 0.2  # seconds between looks at what other workers have queued
 _SEEDS = 1.0  # seconds between looks at a `RedisSpider`'s start URLs
@@ -67,7 +62,9 @@ class Idling:
         self._queue = queue
         self._storage = storage
         self._store = storage.store
-        self._alarm: tuple[float, internals.Timer] | None = None
+        self._spider_idles = 0
+        self._alarm_at = math.inf
+        self._alarm: internals.Timer | None = None
         self._poller: internals.Timer | None = None
         self._seeds = _Spaced(lambda: read_seeds(crawler.spider), _SEEDS)
         self._review = _Spaced(self._review_quiet_sites, 0)
@@ -76,7 +73,7 @@ class Idling:
     def start(self) -> None:
         """Stop waiting for a shared store: its calls now run in the background."""
         if self._store.is_shared:
-            self._store.background.start(internals.thread_caller(), self._storage.report)
+            self._store.background.start()
             self._poll()
 
     def _poll(self) -> None:
@@ -115,8 +112,8 @@ class Idling:
             return True
         dispatcher.flush()
         self._storage.save()
-        self._planner.after_spider_idles = None
-        idle = Idle(self._queue.lanes(PARKED))
+        self._planner.lets_spider_idle = False
+        idle = Idle(self._queue.lanes(PARKED), spider_idles=self._spider_idles)
         for rule in self._policy.on_idle:
             wait = rule.on_idle(idle)
             self._planner.run()
@@ -130,35 +127,27 @@ class Idling:
                 break
             if not frontier.is_idle():  # another worker may have released some meanwhile
                 return True
-        return not (self._planner.after_spider_idles or frontier.is_idle())
+        return not (self._planner.lets_spider_idle or frontier.is_idle())
 
     def _spider_idle(self) -> None:
-        if then := self._planner.after_spider_idles:
-            self._planner.after_spider_idles = None
-            then()
+        if self._planner.lets_spider_idle:
+            self._planner.lets_spider_idle = False
+            self._spider_idles += 1
             internals.wake(self._crawler)
             raise DontCloseSpider
 
-    def rouse(self) -> None:
-        self._dispatcher.rotation.rouse_all()
-        internals.wake(self._crawler)
-
     def _wake_at(self, moment: float) -> None:
-        if moment < (self._alarm[0] if self._alarm else math.inf):
+        if moment < self._alarm_at:
             if self._alarm:
-                self._alarm[1].cancel()
-            self._alarm = (
-                moment,
-                internals.call_later(max(moment - time.monotonic(), 0), self._ring),
-            )
+                self._alarm.cancel()
+            self._alarm_at = moment
+            self._alarm = internals.call_later(max(moment - time.monotonic(), 0), self._ring)
 
     def _ring(self) -> None:
-        self._alarm = None
+        self._alarm, self._alarm_at = None, math.inf
         internals.wake(self._crawler)
 
     def stop(self) -> None:
-        if self._poller:
-            self._poller.cancel()
-        if self._alarm:
-            self._alarm[1].cancel()
+        for timer in filter(None, (self._poller, self._alarm)):
+            timer.cancel()
         self._alarm = self._poller = None

@@ -1,9 +1,8 @@
 """Read a request and ask the rules. This is the one way in, under any scheduler."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+
+from scrapy import Request
 
 from .._policy import note as notes
 from .._policy.candidate import Candidate
@@ -15,13 +14,9 @@ from .._stores.upgrades import EarlierKeys
 from .._urls.keys import key_of
 from .events.decisions import DecisionStream
 from .identity import Identity
+from .job.scrapy_redis import LegacySeen
 from .planner import Planner
 from .requests import RequestReader
-
-if TYPE_CHECKING:
-    from scrapy import Request
-
-    from .job.scrapy_redis import LegacySeen
 
 # Takes the request on. With a key, only if that key is new, which it marks in the same step.
 Accept = Callable[["Request", Candidate, "bytes | None"], bool]
@@ -93,99 +88,117 @@ class Intake:
             return DUPLICATE
         if is_settled is not None:
             return self.refused(request, self._reader.read(request), DUPLICATE, accept)
-        one = self._read(request, is_plain=is_plain)
+        candidate = self._read(request, is_plain=is_plain)
         if self._config.dry_run:
-            refusal = self._rehearse(request, one, admission, accept)
+            refusal = self._dry_run(request, candidate, admission, accept)
         else:
-            verdict = admission.decide(one, lambda _: self._mark(request, one, accept))
+            verdict = admission.decide(candidate, lambda _: self._mark(request, candidate, accept))
             refusal = verdict if verdict.action == DROP else None
         is_lasting = refusal is None or refusal.rule in ("duplicate", "pattern")
-        if is_plain and is_lasting and one.max_age is None and len(one.raw) < _LONGEST_RECENT:
-            self._recent.put(one.raw, one.is_settled)
-        if one.redirects and not one.note.is_retry:
-            self._decisions.downloaded(request.replace(url=one.redirects[-1]), "redirect")
-        return refusal and self.refused(request, one, refusal, accept)
+        if (
+            is_plain
+            and is_lasting
+            and candidate.max_age is None
+            and len(candidate.raw) < _LONGEST_RECENT
+        ):
+            self._recent.put(candidate.raw, candidate.is_settled)
+        if candidate.redirects and not candidate.note.is_retry:
+            self._decisions.downloaded(request.replace(url=candidate.redirects[-1]), "redirect")
+        return refusal and self.refused(request, candidate, refusal, accept)
 
     def refused(
-        self, request: Request, one: Candidate, refusal: Decision, accept: Accept
+        self, request: Request, candidate: Candidate, refusal: Decision, accept: Accept
     ) -> Decision | None:
         """Tell the rules of a refusal, and return it unless one has the request queued."""
-        is_queued = any(rule.on_refused(one, refusal) for rule in self._policy.on_refused)
+        is_queued = any(rule.on_refused(candidate, refusal) for rule in self._policy.on_refused)
         self._planner.run()
-        if one.is_settled and one.raw in self._recent:
-            self._recent[one.raw] = True
+        if candidate.is_settled and candidate.raw in self._recent:
+            self._recent[candidate.raw] = True
         if not is_queued:
             return refusal
-        one.key = one.key or self._identity.key(request)
-        _write_note(request, one)
-        accept(request, one, None)
+        candidate.key = candidate.key or self._identity.key(request)
+        _write_note(request, candidate)
+        accept(request, candidate, None)
         return None
 
     def screen(self, request: Request, admission: Admission) -> tuple[Candidate, Decision | None]:
         """Ask the rules but not the seen set, as a dupefilter is asked afterwards."""
-        one = self._read(request, is_plain=False)
-        verdict = admission.decide(one, lambda _: True)
-        _write_note(request, one)
+        candidate = self._read(request, is_plain=False)
+        verdict = admission.decide(candidate, lambda _: True)
+        _write_note(request, candidate)
         if verdict.action == DROP and self._config.dry_run:
             self._decisions.skip(request, verdict)
-        return one, verdict if verdict.action == DROP and not self._config.dry_run else None
+        return candidate, verdict if verdict.action == DROP and not self._config.dry_run else None
 
     def _read(self, request: Request, *, is_plain: bool) -> Candidate:
-        one, identity = self._reader.read(request), self._identity
-        note = one.note
-        if one.dont_filter or note.is_retry:
+        candidate, identity = self._reader.read(request), self._identity
+        note = candidate.note
+        if candidate.dont_filter or note.is_retry:
             hops = len(request.meta.get("redirect_urls", ()))
-            is_sent_again = one.dont_filter and (note.is_retry or "retry_times" in request.meta)
-            is_same = (note.url, note.hops) == (one.raw, hops)
-            one.note = note._replace(is_retry=is_sent_again and is_same)
+            is_sent_again = candidate.dont_filter and (
+                note.is_retry or "retry_times" in request.meta
+            )
+            is_same = (note.url, note.hops) == (candidate.raw, hops)
+            candidate.note = note._replace(is_retry=is_sent_again and is_same)
         if self._config.revisit_after:
-            one.max_age = self._config.max_age(one.raw)
-        one.is_plain = is_plain and not one.is_exempt
-        one.key = key_of(one.url.text) if one.is_plain else identity.key(request)
-        if one.redirects and not one.dont_filter:
-            is_back = any(identity.key(request, hop) == one.key for hop in one.redirects)
+            candidate.max_age = self._config.max_age(candidate.raw)
+        candidate.is_plain = is_plain and not candidate.is_exempt
+        candidate.key = key_of(candidate.url.text) if candidate.is_plain else identity.key(request)
+        if candidate.redirects and not candidate.dont_filter:
+            is_back = any(
+                identity.key(request, hop) == candidate.key for hop in candidate.redirects
+            )
             if is_back or note.role == notes.REFETCH:
-                one.returns = one.redirects.count(one.raw) + 1
-        return one
+                candidate.returns = candidate.redirects.count(candidate.raw) + 1
+        return candidate
 
-    def _mark(self, request: Request, one: Candidate, accept: Accept) -> bool:
-        if not one.url.host:
+    def _mark(self, request: Request, candidate: Candidate, accept: Accept) -> bool:
+        if not candidate.url.host:
             self._decisions.count("exact/url")
         # A redirect is never a duplicate of what led to it.
-        is_unmarked = one.dont_filter or one.returns
-        if one.dont_filter:
-            if not (one.note.is_retry or one.note.role in notes.OURS):
+        is_unmarked = candidate.dont_filter or candidate.returns
+        if candidate.dont_filter:
+            if not (candidate.note.is_retry or candidate.note.role in notes.OURS):
                 self._decisions.count("dont_filter")
-        elif not is_unmarked and one.max_age is None and self._is_seen_elsewhere(request, one):
+        elif (
+            not is_unmarked
+            and candidate.max_age is None
+            and self._is_seen_elsewhere(request, candidate)
+        ):
             return False
-        _write_note(request, one)
-        return accept(request, one, None if is_unmarked else one.key)
+        _write_note(request, candidate)
+        return accept(request, candidate, None if is_unmarked else candidate.key)
 
-    def _is_seen_elsewhere(self, request: Request, one: Candidate) -> bool:
+    def _is_seen_elsewhere(self, request: Request, candidate: Candidate) -> bool:
         if self._legacy and self._legacy.has(request):
             return True
-        return bool(self._earlier_keys and self._earlier_keys.has(one.raw, one.method, one.body))
+        return bool(
+            self._earlier_keys
+            and self._earlier_keys.has(candidate.raw, candidate.method, candidate.body)
+        )
 
-    def _rehearse(
-        self, request: Request, one: Candidate, admission: Admission, accept: Accept
+    def _dry_run(
+        self, request: Request, candidate: Candidate, admission: Admission, accept: Accept
     ) -> Decision | None:
         """Drop what Scrapy would, and note on the rest what we would have done."""
         seen = self._context.store.seen
-        verdict = admission.decide(one, lambda _: one.dont_filter or seen.add(one.key))
-        is_skipped = verdict.action == DROP and not (verdict is DUPLICATE and one.redirects)
-        if is_skipped and not one.note.would:
-            one.note = one.note._replace(would=list(verdict))
-        one.key = key_of("stock " + self._identity.stock_key(request).hex())
-        one.returns, one.max_age = 0, None
-        return None if self._mark(request, one, accept) else DUPLICATE
+        verdict = admission.decide(
+            candidate, lambda _: candidate.dont_filter or seen.add(candidate.key)
+        )
+        is_skipped = verdict.action == DROP and not (verdict is DUPLICATE and candidate.redirects)
+        if is_skipped and not candidate.note.would:
+            candidate.note = candidate.note._replace(would=list(verdict))
+        candidate.key = key_of("stock " + self._identity.stock_key(request).hex())
+        candidate.returns, candidate.max_age = 0, None
+        return None if self._mark(request, candidate, accept) else DUPLICATE
 
 
-def _write_note(request: Request, one: Candidate) -> None:
-    note = one.note
-    one.note = note._replace(
+def _write_note(request: Request, candidate: Candidate) -> None:
+    note = candidate.note
+    candidate.note = note._replace(
         version=notes.VERSION,
-        url=one.raw,
-        hops=note.inherited + len(one.redirects),
-        was_filtered=note.was_filtered if note.is_retry else not one.dont_filter,
+        url=candidate.raw,
+        hops=note.inherited + len(candidate.redirects),
+        was_filtered=note.was_filtered if note.is_retry else not candidate.dont_filter,
     )
-    request.meta[notes.KEY] = tuple(one.note)
+    request.meta[notes.KEY] = tuple(candidate.note)

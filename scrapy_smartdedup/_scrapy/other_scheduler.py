@@ -1,10 +1,7 @@
 """Take our scheduler's steps from the dupefilter and from signals, where it is not installed."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from scrapy import signals
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
 from scrapy.exceptions import DontCloseSpider, IgnoreRequest
 
 from .._policy.candidate import Candidate
@@ -19,10 +16,6 @@ from .job.queue import RequestQueue
 from .job.storage import Storage
 from .planner import Planner
 from .unstable import internals
-
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.crawler import Crawler
 
 
 class OtherScheduler:
@@ -69,28 +62,30 @@ class OtherScheduler:
         if refusal and self._decisions.skip_once(request, refusal):
             raise IgnoreRequest(f"Skipped by the rule {refusal.rule}")
 
-    def accept(self, request: Request, one: Candidate, key: bytes | None) -> bool:
+    def accept(self, request: Request, candidate: Candidate, key: bytes | None) -> bool:
         """Mark a request for the dupefilter. It is judged now, as it may not be later."""
         if key is None:
             return True
         seen = self._storage.store.seen
         # Without an engine, nothing would bring a parked request back.
-        may_park = one.parent and internals.engine_of(self._crawler)
-        hold = self._policy.hold(one) if may_park else None
+        may_park = candidate.parent and internals.engine_of(self._crawler)
+        hold = self._policy.hold(candidate) if may_park else None
         if not (hold and hold.decision and hold.lane):
-            return seen.add(key, one.max_age)
+            return seen.add(key, candidate.max_age)
         if self._decisions.is_dry_run:
             self._decisions.skip(request, hold.decision)
-            return seen.add(key, one.max_age)
-        if (one.max_age is None and key in seen) or not self.park(request, one, key, hold.lane):
+            return seen.add(key, candidate.max_age)
+        if (candidate.max_age is None and key in seen) or not self.park(
+            request, candidate, key, hold.lane
+        ):
             return False
         self._decisions.announce(request, hold.decision)
         self.parked = request
         return True
 
-    def park(self, request: Request, one: Candidate, key: bytes | None, lane: Lane) -> bool:
-        self._policy.parked(one, lane)
-        return self._queue.push(request, one, key, lane=lane) is not None
+    def park(self, request: Request, candidate: Candidate, key: bytes | None, lane: Lane) -> bool:
+        self._policy.parked(candidate, lane)
+        return self._queue.push(request, candidate, key, lane=lane) is not None
 
     def _review(self) -> None:
         storage, is_busy = self._storage, False
@@ -110,13 +105,13 @@ class OtherScheduler:
         engine = internals.engine_of(self._crawler)
         if not (engine and (request := self._queue.load(entry))):
             return False
-        one = self._queue.candidate(entry, request)
-        self._decisions.released(request, one)
-        hold = self._policy.hold(one)
+        candidate = self._queue.candidate(entry, request)
+        self._decisions.released(request, candidate)
+        hold = self._policy.hold(candidate)
         if hold and hold.decision:
             self._decisions.announce(request, hold.decision)
         if hold and hold.lane:
-            self._policy.parked(one, hold.lane)
+            self._policy.parked(candidate, hold.lane)
             self._queue.move(entry, hold.lane)
             return True
         if hold is None:

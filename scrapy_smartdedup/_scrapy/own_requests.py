@@ -1,7 +1,5 @@
 """Make requests of our own. They never reach the spider, and most say nothing of who it is."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Read a Scrapy response into a `Page`."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,9 +1,7 @@
 """Take the steps that the rules have asked for."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from scrapy import Request
+from scrapy.crawler import Crawler
 
 from .._bounded import Bounded
 from .._policy import plan
@@ -16,10 +14,6 @@ from .job.storage import Storage
 from .own_requests import own_request, resent
 from .requests import RequestReader
 from .unstable import internals
-
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.crawler import Crawler
 
 _RECENT = 50_000  # URLs: enough for a large site's menus and the listings in hand
 
@@ -43,7 +37,7 @@ class Planner:
         self._storage = storage
         # The URLs of plain GETs that were marked lately, and whether each is sure to be fetched.
         self.recent_links: Bounded[str, bool] = Bounded(_RECENT)
-        self.after_spider_idles: Callable[[], object] | None = None
+        self.lets_spider_idle = False
 
     def run(self) -> bool:
         """Take the steps in order, and return whether there were any. An error ends them all."""
@@ -74,14 +68,14 @@ class Planner:
                 internals.download(self._crawler, own_request(model, note))
             case plan.ForgetLinks():
                 self.recent_links.clear()
-            case plan.AfterSaving(then):
+            case plan.SaveAndPost(table, name, value):
                 self._storage.save()
-                then()
-            case plan.AfterSpiderIdles(then):
-                self.after_spider_idles = then
+                self._storage.store.control.post(table, name, value)
+            case plan.LetSpiderIdle():
+                self.lets_spider_idle = True
 
     def _push(self, request: Request, lane: Lane | None = None, key: bytes = b"") -> None:
-        one = self._reader.read(request)
-        one.key = key or key_of(one.url.text)
-        if (entry := self._queue.push(request, one, None, lane=lane)) and not lane:
+        candidate = self._reader.read(request)
+        candidate.key = key or key_of(candidate.url.text)
+        if (entry := self._queue.push(request, candidate, None, lane=lane)) and not lane:
             self._queue.count("enqueued", entry)

@@ -1,7 +1,5 @@
 """Read a Scrapy request into a `Candidate`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from weakref import ref
 
@@ -37,7 +35,7 @@ def _referer_of(request: Request) -> str | None:
 
 class RequestReader:
     def __init__(self, parse: Callable[[str], Url], lists: Lists, *, uses_referer: bool) -> None:
-        """Without `LinkMiddleware`, only the `Referer` header names a request's page."""
+        """Read a request's page from `Referer` too, if `uses_referer`: no middleware notes it."""
         self.parse = parse
         self._lists = lists
         self._uses_referer = uses_referer

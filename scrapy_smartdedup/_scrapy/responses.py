@@ -1,7 +1,5 @@
 """Read each response once, and show it and its items to the rules."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass
 from functools import partial
@@ -59,11 +57,11 @@ class Responses:
         self._reads_all = learns(context)
         self._downloads: WeakKeyDictionary[Request, _Download] = WeakKeyDictionary()
 
-    def began(self, request: Request, one: Candidate) -> None:
+    def began(self, request: Request, candidate: Candidate) -> None:
         """Note that our scheduler has handed the request to the engine."""
-        self._downloads[request] = _Download(one, is_scheduled=True)
+        self._downloads[request] = _Download(candidate, is_scheduled=True)
         for rule in self._policy.on_send:
-            rule.on_send(one)
+            rule.on_send(candidate)
 
     def ended(self, request: Request, *, is_cut_off: bool) -> str | None:
         """Tell the rules that a request is over. Return the cause, if it has failed for good."""
@@ -86,23 +84,25 @@ class Responses:
 
     def _download_of(self, request: Request) -> _Download:
         if (download := self._downloads.get(request)) is None:
-            one = self._reader.read(request)
-            is_scheduled = one.note.url == one.raw and not self._context.installed.scheduler
-            download = self._downloads[request] = _Download(one, is_scheduled)
+            candidate = self._reader.read(request)
+            is_scheduled = (
+                candidate.note.url == candidate.raw and not self._context.installed.scheduler
+            )
+            download = self._downloads[request] = _Download(candidate, is_scheduled)
         return download
 
     def received(self, response: Response, request: Request) -> None:
         """Ask the rules. By now the body is decompressed, and retries and redirects are over."""
         download = self._download_of(request)
-        one, status = download.candidate, response.status
-        if not one.is_page:
+        candidate, status = download.candidate, response.status
+        if not candidate.is_page:
             return
         request.meta.pop(REPEATS, None)
         reply = download.reply = self._read(response, download)
         for rule in self._policy.on_response:
             with self._storage:
-                rule.on_response(one, reply)
-        if one.note.role in OURS:
+                rule.on_response(candidate, reply)
+        if candidate.note.role in OURS:
             self._decisions.downloaded(request, "experiment")
         elif status >= 400:
             self._decisions.downloaded(request, "http_error", reply.pattern, figure=status)
@@ -117,9 +117,11 @@ class Responses:
             self._planner.run()
 
     def _read(self, response: Response, download: _Download) -> Reply:
-        one, role = download.candidate, download.candidate.note.role
-        is_link = (download.is_scheduled or one.note.url == one.raw) and role not in OURS
-        is_get = one.method == "GET" and bool(one.url.host)
+        candidate, role = download.candidate, download.candidate.note.role
+        is_link = (
+            download.is_scheduled or candidate.note.url == candidate.raw
+        ) and role not in OURS
+        is_get = candidate.method == "GET" and bool(candidate.url.host)
         reply = Reply(
             response.url,
             response.status,
@@ -132,7 +134,7 @@ class Responses:
         )
         if is_of_round := self._context.config.recrawl and download.is_scheduled:
             reply.read_mentions = partial(mentions_in, response, self._context.parse)
-        if is_of_round or (reply.is_evidence and (self._reads_all or one.note.step)):
+        if is_of_round or (reply.is_evidence and (self._reads_all or candidate.note.step)):
             reply.page = read_page(response, self._decisions.count, is_exact=is_of_round)
         return reply
 

@@ -1,15 +1,14 @@
 """Keep each request in the store until its callback's output has been handled."""
 
-from __future__ import annotations
-
 import logging
 from functools import partial
-from typing import TYPE_CHECKING
 
-from scrapy import signals
+from scrapy import Request, Spider, signals
 from scrapy.core.scheduler import BaseScheduler
+from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from scrapy.utils.misc import build_from_crawler, load_object
+from twisted.internet.defer import Deferred
 
 from .._errors import StoreError
 from .._policy.candidate import Candidate
@@ -18,19 +17,14 @@ from .._policy.note import OURS
 from .._policy.rule import FILTER, TRAPS
 from .._rules import rule_named
 from .._stores.base import HELD, QUEUED, Entry
+from .component import Component
 from .crawl import crawl_of
 from .dupefilter import SmartDupeFilter
 from .events.alerts import logger
 from .job.queue import RequestQueue
 
-if TYPE_CHECKING:
-    from scrapy import Request, Spider
-    from scrapy.crawler import Crawler
-    from twisted.internet.defer import Deferred
-    from typing_extensions import Self
 
-
-class Scheduler(BaseScheduler):
+class Scheduler(Component, BaseScheduler):
     """Holds back what is parked, paced or banned, and survives a crash."""
 
     def __init__(self, crawler: Crawler) -> None:
@@ -50,10 +44,6 @@ class Scheduler(BaseScheduler):
         self._is_atomic = type(self.df).request_seen is SmartDupeFilter.request_seen
         self._signals = crawler.signals
         crawler.signals.connect(self._explain_stop, signals.spider_idle)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     def open(self, spider: Spider) -> Deferred[None] | None:
         self.spider = spider
@@ -117,7 +107,7 @@ class Scheduler(BaseScheduler):
         return None
 
     def _admit_by_other_dupefilter(self, request: Request) -> Decision | None:
-        one, refusal = self._intake.screen(request, self._traps)
+        candidate, refusal = self._intake.screen(request, self._traps)
         if refusal:
             return refusal
         try:
@@ -126,26 +116,26 @@ class Scheduler(BaseScheduler):
         except Exception as error:  # its own store may be down, and Scrapy would lose the request
             message = "The dupefilter failed, so our own keys stand in for it: %r"
             self._decisions.say_once(logging.ERROR, message, error)
-            return None if self._push(request, one, one.key) else DUPLICATE
+            return None if self._push(request, candidate, candidate.key) else DUPLICATE
         if not request.dont_filter:
-            self._queue.mark(one.key, None)  # for the time when that dupefilter fails
-        self._push(request, one, None)
+            self._queue.mark(candidate.key, None)  # for the time when that dupefilter fails
+        self._push(request, candidate, None)
         return None
 
-    def _push(self, request: Request, one: Candidate, key: bytes | None) -> bool:
+    def _push(self, request: Request, candidate: Candidate, key: bytes | None) -> bool:
         if key and self._storage.store.background.is_running:  # the store answers later
-            self._queue.offer(request, one, key, partial(self._answered, request, one))
+            self._queue.offer(request, candidate, key, partial(self._answered, request, candidate))
             return True
-        if entry := self._queue.push(request, one, key):
-            self._answered(request, one, entry)
+        if entry := self._queue.push(request, candidate, key):
+            self._answered(request, candidate, entry)
         return entry is not None
 
-    def _answered(self, request: Request, one: Candidate, entry: Entry | None) -> None:
+    def _answered(self, request: Request, candidate: Candidate, entry: Entry | None) -> None:
         if entry:
             self._queue.count("enqueued", entry)
-            if one.note.role not in OURS:
+            if candidate.note.role not in OURS:
                 self._queue.count_unstored(entry)
-        elif refusal := self._intake.refused(request, one, DUPLICATE, self._push):
+        elif refusal := self._intake.refused(request, candidate, DUPLICATE, self._push):
             self._refuse_later(request, refusal)
 
     def _refuse(self, request: Request, refusal: Decision) -> None:
@@ -165,9 +155,8 @@ class Scheduler(BaseScheduler):
             return None
         with self._storage:
             self._dispatcher.settle()
-            if taken := self._dispatcher.take():
-                self._queue.count("dequeued", taken[0])
-                return taken[1]
+            if request := self._dispatcher.take():
+                return request
             self._idling.look_further()
         self._idling.set_alarm()
         return None

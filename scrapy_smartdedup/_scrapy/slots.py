@@ -3,18 +3,14 @@
 What they could not begin stays in our queue, where it can still be judged, paced or banned.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
-from typing import TYPE_CHECKING
+
+from scrapy import Request
+from scrapy.crawler import Crawler
 
 from .._bounded import Bounded
 from .unstable import internals
-
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.crawler import Crawler
 
 _SLOTS = 10_000  # of which it is remembered how they were used
 _SOON = 0.05  # seconds until a slot that is being made is looked at again

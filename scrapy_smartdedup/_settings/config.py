@@ -160,10 +160,8 @@ class Config:
 
         The first regex that matches decides, and "*" comes last.
         """
-        for regex, age in sorted(self.revisit_after.items(), key=lambda rule: not rule[0].pattern):
-            if regex.search(url):
-                return age
-        return None
+        regexes = sorted(self.revisit_after, key=lambda regex: not regex.pattern)
+        return next((self.revisit_after[regex] for regex in regexes if regex.search(url)), None)
 
     def aliases(self) -> Aliases:
         routes = self.uses_patterns if self.fragment_routes is None else self.fragment_routes

@@ -3,8 +3,6 @@
 A reader raises `ValueError` with what is allowed; `named` adds the setting's name.
 """
 
-from __future__ import annotations
-
 import json
 import math
 import os

@@ -1,7 +1,5 @@
 """Keep the wait for a store off the crawl's own thread."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -31,30 +29,22 @@ def _nothing(*_: object) -> None:
     pass
 
 
-def _raise(error: StoreError) -> None:
-    raise error
-
-
 class Background:
     """Runs calls to a store in threads, and hands the results back to the crawl's thread.
 
     Before `start` and after `stop`, and so for every local store, it runs them on the spot.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, soon: Callable[[Callable[[], None]], object] = _nothing) -> None:
+        """Hand results back through `soon`, which has the crawl's thread call a function."""
+        self.soon = soon
         self.is_running = False
-        self._report: Callable[[StoreError], None] = _raise
-        self._call_from_thread: Callable[[Callable[[], None]], object] = _nothing
+        self.errors: deque[StoreError] = deque()  # of calls in threads; whoever reports takes them
         self._pools: dict[bool, ThreadPoolExecutor] = {}
         self._calls: dict[Future[Any], tuple[Callable[[Any], object], Callable[[], object]]] = {}
         self._done: deque[Future[Any]] = deque()
 
-    def start(
-        self,
-        call_from_thread: Callable[[Callable[[], None]], object],
-        report: Callable[[StoreError], None],
-    ) -> None:
-        self._call_from_thread, self._report = call_from_thread, report
+    def start(self) -> None:
         self._pools = {kind: ThreadPoolExecutor(_THREADS, "smartdedup") for kind in (False, True)}
         self.is_running = True
 
@@ -69,7 +59,7 @@ class Background:
         """Give `then` the result of `work`. If that raises, `otherwise` is called instead.
 
         `work` must touch nothing that the crawl's thread changes. What is urgent has threads of
-        its own. A `StoreError` is reported, or raised where the work ran on the spot.
+        its own. A `StoreError` goes to `errors`, or is raised where the work ran on the spot.
         """
         if not self.is_running:
             return self._hand_over(work, then, otherwise)
@@ -95,10 +85,6 @@ class Background:
 
         resume(None)
 
-    def soon(self, function: Callable[[], None]) -> None:
-        """Call it on the crawl's thread, once that has ended what it is doing."""
-        self._call_from_thread(function)
-
     def _hand_over(
         self, result: Callable[[], T], then: Callable[[T], object], otherwise: Callable[[], object]
     ) -> None:
@@ -111,7 +97,7 @@ class Background:
 
     def _announce(self, future: Future[Any]) -> None:
         self._done.append(future)
-        self._call_from_thread(self._deliver)
+        self.soon(self._deliver)
 
     def _deliver(self) -> None:
         while self._done:
@@ -120,7 +106,7 @@ class Background:
                 try:
                     self._hand_over(future.result, *callbacks)
                 except StoreError as error:
-                    self._report(error)
+                    self.errors.append(error)
 
     def wait_while(self, is_waiting: Callable[[], object] = lambda: True) -> None:
         """Block, and hand over results, until the condition fails or no work is left."""

@@ -1,7 +1,5 @@
 """Provide the narrow interface that every store offers: a few atomic steps, and no rules."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -35,6 +33,16 @@ class Entry(NamedTuple):
         return self.order[-KEY_BYTES:]
 
 
+class LaneNews(NamedTuple):
+    at_hand: set[str]  # lanes that were asked for, and from which `take` can now answer
+    changed: set[str]  # lanes whose `head` has changed
+
+
+class Post(NamedTuple):
+    value: str = ""
+    seconds_left: float | None = 0  # None if it has no end
+
+
 class Seen(ABC):
     """Holds the keys of the requests that a job has met."""
 
@@ -59,24 +67,19 @@ class Seen(ABC):
 
 
 class Frontier(ABC):
-    """Holds requests in ordered lanes.
+    """Holds requests in ordered lanes. One that is taken is on lease until finished or moved."""
 
-    One that is taken is on lease until it is finished or moved.
-    """
+    _seen: Seen
 
     @abstractmethod
-    def push(
-        self,
-        entry: Entry,
-        *,
-        if_new: bool = False,
-        max_age: float | None = None,
-        marks: bool = True,
-    ) -> bool:
-        """Mark the entry's key as seen and queue the entry, in one step. Whether it was queued.
+    def push(self, entry: Entry) -> None:
+        """Queue an entry, and leave the seen keys as they are."""
 
-        With `if_new`, only if `Seen.add` calls the key new. Without `marks`, it is only queued.
-        """
+    def push_if_new(self, entry: Entry, max_age: float | None = None) -> bool:
+        """Mark the entry's key as seen and queue the entry in one step, if `Seen.add` would."""
+        if is_new := self._seen.add(entry.key, max_age):
+            self.push(entry)
+        return is_new
 
     @abstractmethod
     def head(self, lane: str) -> bytes | None:
@@ -136,19 +139,19 @@ class Frontier(ABC):
         self, entry: Entry, then: Callable[[bool], object], max_age: float | None = None
     ) -> None:
         """Push the entry if its key is new, and tell `then` whether it was, now or later."""
-        then(self.push(entry, if_new=True, max_age=max_age))
+        then(self.push_if_new(entry, max_age))
 
     def lanes_soon(self, prefixes: list[str], then: Callable[[dict[str, int]], object]) -> None:
         """Tell `then` now or later of the lanes with those prefixes, or of all of their kind."""
         then(self.lanes(prefixes[0][0]))
 
     def is_at_hand(self, lane: str) -> bool:
-        """Return whether `take` can answer now. If not, the listener hears when it can."""
+        """Return whether `take` can answer now. If not, `take_news` tells when it can."""
         return True
 
-    def listen(self, listener: Callable[[set[str], set[str]], None]) -> None:
-        """Tell the listener the lanes that come to hand, and those whose `head` changes."""
-        return
+    def take_news(self) -> LaneNews | None:
+        """Return what the store has answered since the last call."""
+        return None
 
     def poll(self) -> None:
         """Begin a look at what other workers have queued."""
@@ -191,13 +194,6 @@ class Journal(ABC):
         """Block until every `exchange_soon` has been answered."""
         return
 
-    def hold_finishes(self, when_synced: Callable[[Callable[[], object]], None]) -> None:
-        """Finish no request before `when_synced` calls back.
-
-        A local store needs no such order, as one commit covers both.
-        """
-        return
-
 
 class Control(ABC):
     """Holds what workers and operators tell each other: quotas, rates, bans, lists and tallies."""
@@ -234,8 +230,12 @@ class Control(ABC):
     def remove(self, table: str, name: str) -> bool: ...
 
     @abstractmethod
-    def posts(self, table: str) -> dict[str, tuple[str, float | None]]:
-        """Return each live post's value, and the seconds it has left."""
+    def posts(self, table: str) -> dict[str, Post]:
+        """Return the posts that have not run out, by name."""
+
+    def posted(self, table: str, name: str) -> Post:
+        """Return one post, which is an empty one with no time left if there is none."""
+        return self.posts(table).get(name, Post())
 
     @abstractmethod
     def tally(self, table: str, counts: Mapping[str, int], ttl: float | None) -> dict[str, int]:
@@ -285,8 +285,8 @@ class Store(ABC):
     is_durable = False
     is_shared = False
 
-    def __init__(self) -> None:
-        self.background = Background()
+    def __init__(self, background: Background | None = None) -> None:
+        self.background = background or Background()
 
     def ask_seen(self, key: bytes, then: Callable[[bool], object]) -> None:
         """Tell `then` whether the key is seen, now or later."""

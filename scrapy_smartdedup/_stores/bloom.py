@@ -1,7 +1,5 @@
 """Keep a chain of Bloom filters whose error rates add up to no more than the stated one."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterable
 
@@ -11,7 +9,7 @@ from .base import Seen
 
 
 def layer(capacity: int, error_rate: float, number: int) -> tuple[int, float]:
-    """Return each layer holds twice as much as the last, at half its share of the error."""
+    """Return a layer's capacity and error rate: twice and half those of the one before."""
     return capacity << number, error_rate / (2 << number)
 
 

@@ -1,7 +1,5 @@
 """Store with a job the format and the settings on which its keys depend."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from typing import Any

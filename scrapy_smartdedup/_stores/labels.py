@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import re
 import time
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from .base import QUEUED
@@ -63,7 +64,7 @@ class Label(NamedTuple):
     callback: str = ""
     slot: str = ""
     wall: int = 0  # not 0 if a login, challenge or 503 page came back
-    place: str = ""
+    place: Sequence[Any] = ()
 
     def __str__(self) -> str:
         return json.dumps(self, separators=(",", ":"))

@@ -54,20 +54,7 @@ class MemoryFrontier(Frontier):
         self._heaps: dict[str, list[bytes]] = {}  # may still name entries that were moved away
         self._leased: dict[bytes, Entry] = {}
 
-    def push(
-        self,
-        entry: Entry,
-        *,
-        if_new: bool = False,
-        max_age: float | None = None,
-        marks: bool = True,
-    ) -> bool:
-        if marks and not self._seen.add(entry.key, max_age) and if_new:
-            return False
-        self._insert(entry)
-        return True
-
-    def _insert(self, entry: Entry) -> None:
+    def push(self, entry: Entry) -> None:
         self._lanes.setdefault(entry.lane, {})[entry.order] = entry
         heapq.heappush(self._heaps.setdefault(entry.lane, []), entry.order)
 
@@ -85,7 +72,7 @@ class MemoryFrontier(Frontier):
 
     def take(self, lane: str) -> Entry | None:
         if entry := self._remove(lane, self.head(lane) or b""):
-            entry = self._leased[entry.order] = Entry(lane, *entry[1:])
+            entry = self._leased[entry.order] = entry._replace(lane=lane)
         return entry
 
     def finish(self, entry: Entry) -> None:
@@ -93,7 +80,7 @@ class MemoryFrontier(Frontier):
 
     def move(self, entry: Entry, lane: str) -> None:
         if found := self._leased.pop(entry.order, None) or self._remove(entry.lane, entry.order):
-            self._insert(found._replace(lane=lane))
+            self.push(found._replace(lane=lane))
 
     def move_lane(self, source: str, target: str, limit: int | None = None) -> bool:
         if source != target and source in self._lanes:
@@ -110,7 +97,7 @@ class MemoryFrontier(Frontier):
         if not (entries := self._lanes.get(lane)):
             return None
         entry = next(islice(entries.values(), random.randrange(len(entries)), None))
-        return Entry(lane, *entry[1:])
+        return entry._replace(lane=lane)
 
     def lanes(self, prefix: str = "") -> dict[str, int]:
         return {lane: len(some) for lane, some in self._lanes.items() if lane.startswith(prefix)}
@@ -120,7 +107,7 @@ class MemoryFrontier(Frontier):
 
     def scan(self, lane: str) -> Iterator[Entry]:
         entries = sorted(self._lanes.get(lane, {}).values(), key=lambda entry: entry.order)
-        return (Entry(lane, *entry[1:]) for entry in entries)
+        return (entry._replace(lane=lane) for entry in entries)
 
     def leased(self) -> int:
         return len(self._leased)

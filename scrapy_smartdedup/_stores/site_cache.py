@@ -1,7 +1,5 @@
 """Keep what is learned about each site in memory, within a bound, and in step with the journal."""
 
-from __future__ import annotations
-
 import zlib
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
@@ -59,10 +57,9 @@ class SiteCache(Generic[L]):
         prefix: str = "",
         is_exact: bool = False,
     ) -> None:
-        """A site's topic in the journal is `prefix` and its name.
+        """Keep a site under the topic `prefix` and its name.
 
-        An exact cache never starts a site without its journal, but raises `StoreDown`. And a
-        request is finished only once the journal has all that the cache had learned by then.
+        An exact cache never starts a site without its journal, but raises `StoreDown`.
         """
         self._make = make
         self._journal = journal
@@ -73,13 +70,11 @@ class SiteCache(Generic[L]):
         self._uses = 0
         self._size = 0
         self.forgotten = 0
-        self._is_exact = is_exact
+        self.is_exact = is_exact
         self._exchanging: set[str] = set()
         self._is_syncing = False
         self._after_this_sync: list[Callable[[], object]] = []
         self._after_next_sync: list[Callable[[], object]] = []
-        if journal and is_exact:
-            journal.hold_finishes(self._when_synced)
 
     def __getitem__(self, site: str) -> L:
         self._uses += 1
@@ -103,7 +98,7 @@ class SiteCache(Generic[L]):
     def sync(self) -> None:
         """Exchange with the journal what was learned about the sites that were used."""
         self._uses = 0
-        if self._is_syncing or (self._is_exact and self._exchanging):
+        if self._is_syncing or (self.is_exact and self._exchanging):
             return
         if self._after_next_sync and not self._is_behind():
             self._after_this_sync += self._after_next_sync
@@ -140,7 +135,8 @@ class SiteCache(Generic[L]):
             while not self._compact(journal, site, slot):
                 pass
 
-    def _when_synced(self, then: Callable[[], object]) -> None:
+    def when_synced(self, then: Callable[[], object]) -> None:
+        """Call it once the journal has all that an exact cache has learned so far."""
         self._after_next_sync.append(then)
         self.sync()
 
@@ -148,7 +144,7 @@ class SiteCache(Generic[L]):
         return any(slot.unsent for slot in self._used.values())
 
     def _end_sync(self) -> None:
-        if not self._is_exact or self._is_syncing or self._exchanging or self._is_behind():
+        if not self.is_exact or self._is_syncing or self._exchanging or self._is_behind():
             return
         waiting, self._after_this_sync = self._after_this_sync, []
         for then in waiting:
@@ -171,12 +167,12 @@ class SiteCache(Generic[L]):
 
     def _load(self, journal: Journal, site: str, slot: _Slot[L]) -> None:
         try:
-            if self._is_exact or journal.is_worth_waiting_for(slot.topic):
+            if self.is_exact or journal.is_worth_waiting_for(slot.topic):
                 self._absorb(site, slot, journal.exchange(slot.topic, 0, None))
             else:
                 self._exchange(journal, site, slot)
         except StoreDown:  # the next sync catches up
-            if self._is_exact:
+            if self.is_exact:
                 raise
 
     def _exchange(self, journal: Journal, site: str, slot: _Slot[L]) -> None:
@@ -222,7 +218,7 @@ class SiteCache(Generic[L]):
         self._end_sync()
 
     def _absorb(self, site: str, slot: _Slot[L], rows: Rows) -> None:
-        own = rows[-1][0] if slot.unsent and rows else None
+        own = max(number for number, _ in rows) if slot.unsent and rows else None
         # Another worker's snapshot overwrites what was learned here, so that is replayed too.
         is_overwritten = any(entry[:1] == SNAPSHOT for _, entry in rows)
         slot.unsent = None

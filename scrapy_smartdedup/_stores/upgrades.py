@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import io
+import json
 import pickle
 import re
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from struct import calcsize
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
+from .._errors import StoreError
 from .._items import item_adapter
 from .._urls.canonical import Url
 from .._urls.keys import key_of
 from . import values
-from .base import Seen, Store
+from .base import Control, Seen, Store
+from .description import FORMAT
 
+if TYPE_CHECKING:
+    from .redis.connection import RedisConnection
+
+_OLD_WORKER_SECONDS = 12  # a worker of format 1 that has stopped is listed for ten more
+_AT_ONCE = 1000
 _PLAIN_CLASSES = frozenset(
     """builtins:set builtins:frozenset builtins:bytearray collections:OrderedDict datetime:date
     datetime:datetime datetime:time datetime:timedelta datetime:timezone decimal:Decimal
@@ -45,6 +55,42 @@ def safe_request(data: bytes) -> bytes:
         return values.REQUEST + values.dumps(unpickled(data), is_exact=True)
     except Exception:  # a pickle may raise anything
         return data
+
+
+def unlisted_topics(redis: RedisConnection, shape: Mapping[str, Any]) -> set[str]:
+    """Return the journal's topics, if the job has format 1, which kept no set of them."""
+    start = redis.key("journal")
+    keys = redis.keys(start + "*") if shape["format"] == 1 else ()
+    return {unquote(key.removeprefix(start)) for key in keys}
+
+
+def upgrade_redis(redis: RedisConnection, control: Control, description: bytes) -> None:
+    """Convert a job, once the workers of an earlier release have stopped."""
+    client, shape = redis.client, json.loads(description)
+    if shape["format"] == FORMAT:
+        return
+    deadline = time.monotonic() + _OLD_WORKER_SECONDS
+    while control.posts("workers") and redis.call(client.get, redis.prefix + "job") == description:
+        if time.monotonic() > deadline:
+            raise StoreError(
+                f"workers of an earlier release are running the job on {redis.name}. "
+                "Stop them all, and start again"
+            )
+        time.sleep(0.5)
+    for keys in redis.shards:
+        redis.call(_unpickle_requests, redis, keys.items)
+        redis.call(client.unlink, keys.meta.removesuffix("meta") + "counts")  # of format 1
+    topics = list(unlisted_topics(redis, shape))
+    for at in range(0, len(topics), _AT_ONCE):
+        redis.call(client.sadd, redis.prefix + "topics", *topics[at : at + _AT_ONCE])
+
+
+def _unpickle_requests(redis: RedisConnection, key: str) -> None:
+    for member, item in redis.client.hscan_iter(key, count=_AT_ONCE):
+        label, _, data = item.partition(b"\0")
+        if (safe := safe_request(data)) != data:
+            # A worker that has upgraded the job meanwhile may have finished the request.
+            redis.evaluate(("replace",), [key], member, label + b"\0" + safe)
 
 
 class EarlierKeys:
@@ -82,15 +128,17 @@ def note_fields(stored: Mapping[str, Any], meta: Mapping[str, Any]) -> dict[str,
     }
 
 
-def position_fields(text: str) -> dict[str, Any]:
-    """Convert where a link stood from format 2, of which only the place still means the same."""
-    found = re.match(r"2\|(\w)\|([0-9a-f]*)\|", text)
-    if not found:
-        return {}
-    return {"role": "c" if found[1] == "c" else "l", "place": int(found[2] or "0", 16)}
+def position_fields(stored: Sequence[Any]) -> Sequence[Any]:
+    """Convert where a link stood from text. Of format 2, only the place still means the same."""
+    if not isinstance(stored, str):
+        return stored
+    if stored.startswith("[3,"):
+        return tuple(json.loads(stored)[1:])
+    found = re.match(r"2\|(\w)\|([0-9a-f]*)\|", stored)
+    return ("c" if found[1] == "c" else "l", int(found[2] or "0", 16)) if found else ()
 
 
-def page_record(data: bytes) -> bytes:
-    """Convert a round's packed record of a page from version 1. The new fields are zero."""
+def page_record(data: bytes, version: int) -> bytes:
+    """Convert a round's packed record of a page. The fields that version 1 lacked are zero."""
     end, added = calcsize("<IQBHIQ IIHIIIIIIII8s"), calcsize("<IQ8sBII")
-    return data[:end] + bytes(added) + data[end:]
+    return data[:end] + bytes(added) + data[end:] if version == 1 else data

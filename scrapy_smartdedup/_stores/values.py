@@ -1,7 +1,5 @@
 """Store the values that spiders use, in a form that runs no code when it is read."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta

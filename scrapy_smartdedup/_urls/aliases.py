@@ -1,7 +1,5 @@
 """Find the parts of a URL that do not change which page it is."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field

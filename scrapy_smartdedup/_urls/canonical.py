@@ -1,7 +1,5 @@
 """Parse a URL into its canonical form: the same for every spelling of one page."""
 
-from __future__ import annotations
-
 import re
 from operator import itemgetter
 from typing import NamedTuple
@@ -14,6 +12,7 @@ from .escapes import ascii_host, spell_name, spell_path, spell_value
 Pairs = list[tuple[str, str]]
 
 MAX_PARSED = 65_536  # a longer URL is known by its exact text
+_LONGEST_CACHED = 2100
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21}
 _PARTS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/?#]*)([^?#]*)(?:\?([^#]*))?(?:#(.*))?", re.S)
 _AUTHORITY = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[^\x00-\x20:/\\<>\[\]^|\"]+)(?::([0-9]{0,9}))?")
@@ -96,6 +95,22 @@ class UrlParser:
                 break
         pairs.sort(key=_name)
         return pairs
+
+
+class CachedParser:
+    """Parses each URL once."""
+
+    def __init__(self, aliases: Aliases, size: int = 10_000) -> None:
+        self._parse = UrlParser(aliases).parse
+        self._urls: Bounded[str, Url] = Bounded(size)
+
+    def parse(self, raw: str) -> Url:
+        url = self._urls.get(raw)
+        if url is None:
+            url = self._parse(raw)
+            if len(raw) <= _LONGEST_CACHED:
+                self._urls.put(raw, url)
+        return url
 
 
 def split_query(query: str) -> Pairs:

@@ -1,7 +1,5 @@
 """Read the dates in URLs and in items, and how far apart two dated URLs are."""
 
-from __future__ import annotations
-
 import re
 from datetime import date, timedelta
 from functools import lru_cache
@@ -38,6 +36,7 @@ _EAST = 12 * 3600  # so that a local midnight is on its own day
 _SECONDS_IN_DAY = 86_400
 _LONGEST_STAMP = 60  # characters
 _UNIX_TIME = re.compile(r"(\d{10})(?:\d{3}|\.\d+)?").fullmatch
+_HAS_YEAR = re.compile("[0-9]{4}").search
 _MOST_FIELDS = 5  # small numbers of one URL that are tried as its month and day
 
 
@@ -138,6 +137,8 @@ def _ordinal(fields: list[int], year: int, month: int | None = None, day: int | 
 def is_now(value: object) -> bool:
     """Return whether a value is the present time or today's date, in any usual spelling."""
     if not isinstance(value, str | date | int | float) or len(text := str(value)) > _LONGEST_STAMP:
+        return False
+    if not _HAS_YEAR(text):
         return False
     if found := _UNIX_TIME(text):
         return abs(int(found[1]) - time()) < _SECONDS_IN_DAY

@@ -1,7 +1,5 @@
 """Write URLs as they may be written to a log."""
 
-from __future__ import annotations
-
 import re
 
 MAX_SHOWN = 4096

@@ -1,7 +1,5 @@
 """Spell each escape in one way. Stored keys rest on this, so it follows no library."""
 
-from __future__ import annotations
-
 import re
 import string
 

@@ -1,7 +1,5 @@
 """Say which site a host belongs to, and which entry of a dict by domain applies to it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import Any, TypeVar

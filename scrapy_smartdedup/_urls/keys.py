@@ -1,7 +1,5 @@
 """Make the 64-bit key by which a request is known in every store."""
 
-from __future__ import annotations
-
 from hashlib import blake2b
 from zlib import crc32
 

@@ -1,7 +1,5 @@
 """Match URLs with what a person typed: a regular expression, or a short pattern."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Callable

@@ -4,8 +4,6 @@
 `&**` allows further parameters, and `?**` any. The summary of a calendar also writes `{date}`.
 """
 
-from __future__ import annotations
-
 import re
 from unicodedata import normalize
 

@@ -1,11 +1,12 @@
 """Make patterns from URLs, in the syntax of the rule file. `patterns.py` matches them."""
 
-from __future__ import annotations
-
 import re
+from random import Random
+from string import ascii_lowercase
 
 from .canonical import Url
 
+FAR = 30_000_001  # no real id is that much higher, and no multiple of it spells a date
 _MAX_PARTS = 12
 _NAMES = 8  # parameters; a URL with more is told apart well enough
 _NUMBER = re.compile(
@@ -87,3 +88,19 @@ def any_page(pattern: str) -> str:
     folder, _, leaf = path.rpartition("/")
     is_page = bool(mark and leaf) and "/" in folder and "#" not in leaf
     return f"{folder}/*?{query}" if is_page else pattern
+
+
+def made_up(model: Url, kept: int, turn: int = 1) -> str:
+    """Return an address that the site cannot have. It keeps so much of the model's target."""
+    pick = Random(f"{model.text} {turn}")
+
+    def other(found: re.Match[str]) -> str:
+        if found[0].isdigit():
+            return str(int(found[0][:18]) + turn * FAR)
+        is_hash = re.fullmatch("[0-9a-f]{7,}", found[0])
+        letters = "0123456789abcdef" if is_hash else ascii_lowercase
+        return "".join(pick.choices(letters, k=max(len(found[0]), 7)))
+
+    # Extensions and the names of parameters stay as they are.
+    word = r"(?<![.\w%])(?:%[0-9A-F]{2}|[A-Za-z0-9_])+(?![\w%=])"
+    return model.origin + model.target[:kept] + re.sub(word, other, model.target[kept:])

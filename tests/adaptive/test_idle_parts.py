@@ -6,7 +6,7 @@ from scrapy_smartdedup._learner.idle import IdleParts
 from scrapy_smartdedup._learner.ledger import Ledger
 from scrapy_smartdedup._learner.noise import Noise, digest_of
 from scrapy_smartdedup._urls.aliases import Aliases
-from scrapy_smartdedup._urls.cache import CachedParser
+from scrapy_smartdedup._urls.canonical import CachedParser
 
 parse = CachedParser(Aliases(guesses_sessions=False)).parse
 

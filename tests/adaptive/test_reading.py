@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from parsel import Selector
 
 from scrapy_smartdedup._learner.noise import differences, without
+from scrapy_smartdedup._pages.dates import without_stamps
 from scrapy_smartdedup._pages.page import MAX_CLAUSES, MAX_LINKS, read_markup, read_text
-from scrapy_smartdedup._pages.text import cut, without_stamps
+from scrapy_smartdedup._pages.text import cut
 from scrapy_smartdedup._urls.shapes import widened
 
 

@@ -1,6 +1,7 @@
 """What a round remembers, and how it reads rows."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,7 @@ from scrapy import Selector
 from scrapy.http import TextResponse
 
 from scrapy_smartdedup._pages import rows
-from scrapy_smartdedup._recrawl.content import made_up
+from scrapy_smartdedup._recrawl.content import missing_like
 from scrapy_smartdedup._recrawl.history import History
 from scrapy_smartdedup._recrawl.rates import changes_per_round, is_due, note_visit
 from scrapy_smartdedup._recrawl.records import Record, Row, merged
@@ -105,9 +106,11 @@ def test_a_page_that_has_changed_falls_due_before_one_that_has_not():
 
 
 def test_a_made_up_address_keeps_the_form_of_a_real_one():
-    assert made_up(parse("http://a.test/p/12-mug.html")).endswith("-mug.html")
-    assert made_up(parse("http://a.test/p/mug/")).count("/") == 5
-    assert made_up(parse("http://a.test/p?id=3&do=delete")) is None
+    assert re.fullmatch(
+        r".*/p/\d{8}-[a-z]+\.html", missing_like(parse("http://a.test/p/12-mug.html"))
+    )
+    assert missing_like(parse("http://a.test/p/mug/")).count("/") == 5
+    assert missing_like(parse("http://a.test/p?id=3&do=delete")) is None
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from scrapy_smartdedup._pages.rows import Mention
 from scrapy_smartdedup._recrawl.content import Content
 from scrapy_smartdedup._recrawl.ending import Ending, plan_sample
 from scrapy_smartdedup._recrawl.history import Histories, History
-from scrapy_smartdedup._recrawl.records import ASKS_PASSWORD, LEADS, START
+from scrapy_smartdedup._recrawl.records import Flag
 from scrapy_smartdedup._recrawl.round import Round
-from scrapy_smartdedup._recrawl.targets import CHECK, LISTING, ROW, Answer, Target, Visit
+from scrapy_smartdedup._recrawl.targets import Answer, Reason, Target, Visit
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._stores.description import description_of
 from scrapy_smartdedup._stores.sqlite.store import FolderStore
@@ -39,7 +39,7 @@ class Days:
 
     def link(self, source, paths, place=1, row=1):
         answer = Answer(200, parse(target(source).url))
-        source = self.round.source(Visit(target(source), LISTING, answer))
+        source = self.round.source(Visit(target(source), Reason.LISTING, answer))
         for path in paths:
             self.round.linked(target(path), source, [Mention(place, row, True, len(paths))], None)
 
@@ -72,7 +72,7 @@ PRODUCTS = [f"/p/{n}" for n in range(30)]
 
 @pytest.mark.parametrize(("honest", "noisy"), [(1, 2), (2, 1)])
 def test_a_row_that_always_changes_does_not_hide_another(days, honest, noisy):
-    days.fetch("/", flags=START)
+    days.fetch("/", flags=Flag.START)
     days.link("/", PRODUCTS, 2)
     days.crawl("/", PRODUCTS)
     days.end()
@@ -81,21 +81,21 @@ def test_a_row_that_always_changes_does_not_hide_another(days, honest, noisy):
     for path in PRODUCTS[:25]:
         if days.reason(path):
             days.fetch(path)
-    assert [days.reason(path) for path in PRODUCTS[-2:]] == [None, ROW]
+    assert [days.reason(path) for path in PRODUCTS[-2:]] == [None, Reason.ROW]
 
 
 def test_one_unfetched_link_does_not_make_categories_a_trap(days):
-    days.fetch("/", flags=START)
+    days.fetch("/", flags=Flag.START)
     days.crawl("/", ["/c/1", "/c/2", "/c/3"])
     days.crawl("/", ["/c/4"], is_dry=True)  # all of its products are in other categories too
     days.link("/", ["/c/5"])
     days.crawl("/c/1", PRODUCTS)
     days.end()
-    assert days.reason("/c/4") == LISTING
+    assert days.reason("/c/4") == Reason.LISTING
 
 
 def test_a_breadcrumb_does_not_make_a_product_a_listing(days):
-    days.fetch("/", flags=START)
+    days.fetch("/", flags=Flag.START)
     days.crawl("/", ["/c/1"])
     days.crawl("/c/1", ["/c/2"])
     days.crawl("/c/2", ["/c/3"])
@@ -106,13 +106,13 @@ def test_a_breadcrumb_does_not_make_a_product_a_listing(days):
 
 
 def test_a_redirect_to_the_login_page_makes_nothing_gone(days):
-    days.fetch("/login", flags=START, says=ASKS_PASSWORD)
+    days.fetch("/login", flags=Flag.START, says=Flag.ASKS_PASSWORD)
     days.crawl("/login", ["/c/1"])
     days.crawl("/c/1", PRODUCTS)
     days.end()
-    assert days.round.histories["a.test"].get(target("/login").key).flags & LEADS
+    assert days.round.histories["a.test"].get(target("/login").key).flags & Flag.LEADS
     to_login, to_listing = (
-        days.round.redirected(target("/p/1"), target(end), CHECK, is_lasting=False)
+        days.round.redirected(target("/p/1"), target(end), Reason.CHECK, is_lasting=False)
         for end in ("/login", "/c/1")
     )
     assert (to_login, to_listing.is_missing) == (None, True)
@@ -120,10 +120,10 @@ def test_a_redirect_to_the_login_page_makes_nothing_gone(days):
 
 @pytest.mark.parametrize("is_asked", [True, False])
 def test_a_start_page_is_missed_only_if_the_spider_still_asks_for_it(days, is_asked):
-    days.fetch("/news/1", flags=START)
+    days.fetch("/news/1", flags=Flag.START)
     days.end()
     if is_asked:
-        days.round.started(target("/news/1", START))
+        days.round.started(target("/news/1", Flag.START))
     assert days.end().unchecked == is_asked
 
 
@@ -134,10 +134,10 @@ def test_a_rare_shape_is_not_left_to_the_sample():
 
 def test_a_start_page_that_is_also_linked_has_not_changed_by_that(days):
     for _ in range(2):
-        days.fetch("/", flags=START)
+        days.fetch("/", flags=Flag.START)
         linked = target("/")._replace(shape="[rule1] /")
         visit = days.round.visit(
-            linked, LISTING, Answer(200, parse(linked.url), Content({1: b"/"}))
+            linked, Reason.LISTING, Answer(200, parse(linked.url), Content({1: b"/"}))
         )
         assert (visit.change, visit.is_missing) == (None, False)
         days.end()
@@ -146,9 +146,9 @@ def test_a_start_page_that_is_also_linked_has_not_changed_by_that(days):
 def test_a_link_that_one_worker_noted_follows_a_redirect_that_another_took(tmp_path):
     with closing(FolderStore(tmp_path, description_of(Config()))) as store:
         one, other = Days(store.journal), Days(store.journal)
-        one.fetch("/", flags=START)
+        one.fetch("/", flags=Flag.START)
         one.link("/", ["/old/1", "/old/2", "/old/3"])
-        other.round.redirected(target("/old/1"), target("/p/1"), ROW, is_lasting=True)
+        other.round.redirected(target("/old/1"), target("/p/1"), Reason.ROW, is_lasting=True)
         other.fetch("/p/1")
         for days in (other, one):
             days.round.histories.sites.sync_now()

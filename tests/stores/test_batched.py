@@ -5,12 +5,14 @@ import random
 import time
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 
 import pytest
 
 from scrapy_smartdedup._errors import StoreDown
 from scrapy_smartdedup._settings.config import Config
 from scrapy_smartdedup._stores import site_cache
+from scrapy_smartdedup._stores.background import Background
 from scrapy_smartdedup._stores.base import Entry
 from scrapy_smartdedup._stores.description import description_of
 from scrapy_smartdedup._stores.opening import look_in, redis_link
@@ -26,13 +28,11 @@ class Workers(ExitStack):
         self._url = url
         self._calls = queue.SimpleQueue()
         self._stores = []
-        self.errors = []
 
     def start(self, shards=1, ahead=50):
-        store = RedisStore(
-            redis_link(self._url, "job"), description_of(Config()), shards, 30, ahead
-        )
-        store.background.start(self._calls.put, self.errors.append)
+        link, background = redis_link(self._url, "job"), Background(self._calls.put)
+        store = RedisStore(link, description_of(Config()), shards, 30, ahead, background)
+        background.start()
         self._stores.append(self.enter_context(closing(store)))
         return store
 
@@ -114,21 +114,25 @@ def test_a_request_and_its_journal_entry_wait_for_its_links(workers, redis):
     store.frontier.push(link)
     store.frontier.finish(page)
     store.journal.exchange_soon("site", 0, b"news", rows.append)
-    workers.run_until(lambda: workers.errors)
+    workers.run_until(lambda: store.background.errors)
     store.background.wait_while()
     assert (rows, redis.client.zcard("smartdedup:job:{s1}:leases")) == ([], 1)
     redis.client.execute_command("ACL SETUSER default allkeys")
     workers.run_until(lambda: rows)
     assert (store.frontier.lanes(), store.frontier.leased()) == ({"q a": 1}, 0)
-    assert all(isinstance(error, StoreDown) for error in workers.errors)
+    assert all(isinstance(error, StoreDown) for error in store.background.errors)
 
 
 def test_a_worker_hears_of_the_lanes_of_others(workers):
     first, second, heard = workers.start().frontier, workers.start().frontier, set()
-    second.listen(lambda _, changed: heard.update(changed))
+
+    def has_heard_all():
+        heard.update(news.changed if (news := second.take_news()) else ())
+        return len(heard) == 350
+
     for n in range(350):
         first.push(entry(n, f"q {n}"))
-    workers.run_until(lambda: len(heard) == 350)
+    workers.run_until(has_heard_all)
     taken = workers.take(first, "q 7")
     workers.run_until(lambda: second.head("q 7") is None)
     assert not second.is_idle()
@@ -186,7 +190,7 @@ def test_each_entry_is_given_out_once_though_replies_are_lost(redis_servers, sha
 
     with Workers(proxy.url) as workers:
         frontiers = [workers.start(shards).frontier for _ in range(2)]
-        frontiers[0].push(entry(1))
+        frontiers[0].push_if_new(entry(1))
         workers.run_until(step)
     assert (set(given.values()), answers[True], proxy.replies_lost) == ({1}, 198, 1)
 
@@ -253,7 +257,7 @@ def test_a_request_is_finished_only_after_what_an_exact_cache_learned(workers, r
         for _ in range(60):
             taken = workers.take(store.frontier, "q a")
             sites[pick.choice("ab")].add()
-            store.frontier.finish(taken)
+            sites.when_synced(partial(store.frontier.finish, taken))
             workers.run_until(lambda: finished() >= 0 and pick.random() < 0.5)
         workers.run_until(lambda: finished() == 60)
         sites["a"].add()

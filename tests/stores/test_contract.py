@@ -80,9 +80,9 @@ def test_the_frontier(open_store):
     ]
     with open_store() as store:
         queue = store.frontier
-        assert [queue.push(entry, if_new=True) for entry in [*entries, entries[0]]] == [
-            True
-        ] * 6 + [False]
+        assert [queue.push_if_new(entry) for entry in [*entries, entries[0]]] == [True] * 6 + [
+            False
+        ]
         queue.move(entries[5], "p a")
         assert queue.lanes() == {"q a": 5, "p a": 1}
         assert [entry.order for entry in queue.scan("p a")] == [entries[5].order]
@@ -100,7 +100,7 @@ def entries_in(lane, count, seed=0):
 def test_an_entry_can_be_queued_without_marking_its_key(open_store):
     (entry,) = entries_in("q a", 1)
     with open_store() as store:
-        assert store.frontier.push(entry, marks=False)
+        store.frontier.push(entry)
         assert (entry.key in store.seen, store.frontier.take("q a")) == (False, entry)
 
 
@@ -110,7 +110,7 @@ def test_a_lane_is_dropped_and_all_requests_are_cleared(open_store, seen):
     with open_store(seen=seen) as store:
         queue = store.frontier
         for entry in [*dropped, *kept]:
-            queue.push(entry)
+            queue.push_if_new(entry)
         queue.drop_lane("u a")
         assert (queue.lanes(), dropped[0].key in store.seen) == ({"u a b": 2}, True)
         queue.take("u a b")
@@ -118,7 +118,7 @@ def test_a_lane_is_dropped_and_all_requests_are_cleared(open_store, seen):
         store.control.post("t", "a", "x")
         store.clear_requests()
         assert (queue.lanes(), queue.leased(), len(store.seen)) == ({}, 0, 0)
-        assert queue.push(dropped[0], if_new=True)
+        assert queue.push_if_new(dropped[0])
         assert store.control.posts("t")
         store.commit()
     if store.is_durable:
@@ -131,7 +131,7 @@ def test_a_sample_is_uniform_and_goes_on_waiting(open_store):
     with open_store() as store:
         queue = store.frontier
         for entry in [*entries_in("p", 3, seed=1), *entries, *entries_in("p b", 3, seed=2)]:
-            queue.push(entry)
+            queue.push_if_new(entry)
         taken = queue.take("p a")
         drawn = Counter(queue.sample("p a")[:3] for _ in range(400))
         assert set(drawn) == {entry[:3] for entry in entries if entry != taken}
@@ -146,7 +146,7 @@ def test_lanes_are_listed_and_counted_by_prefix(open_store):
         queue = store.frontier
         for seed, (lane, size) in enumerate(sizes.items()):
             for entry in entries_in(lane, size, seed):
-                queue.push(entry)
+                queue.push_if_new(entry)
         assert queue.lanes() == sizes
         assert queue.lanes("p a") == {"p a": 2, "p a b": 3}
         counts = [queue.waiting(prefix) for prefix in ("", "q", "p", "p ", "p a ", "f", "h")]
@@ -159,7 +159,7 @@ def test_a_lane_moves_whole_and_in_order(open_store):
     with open_store() as store:
         queue = store.frontier
         for entry in [*parked, *queued]:
-            queue.push(entry)
+            queue.push_if_new(entry)
         taken = queue.take("p a")
         while not queue.move_lane("p a", "q a", limit=300):
             assert queue.waiting() == 719
@@ -177,14 +177,14 @@ def test_state_and_unfinished_work_come_back(open_store, seen):
         for key in keys(1200):
             store.seen.add(key)
         store.seen.save()
-        store.frontier.push(entry)
+        store.frontier.push_if_new(entry)
         assert store.frontier.take("q a") == entry
         store.commit()
     with open_store(seen=seen) as store:
         assert all(key in store.seen for key in [*keys(1200), entry.key])
         deadline = time.monotonic() + 20
         while not store.frontier.lanes("q"):
-            assert not store.frontier.is_idle() or store.frontier.lanes("q")
+            store.frontier.poll()
             assert time.monotonic() < deadline
         assert store.frontier.take("q a") == entry
 

@@ -11,6 +11,7 @@ from support.redis_servers import form_cluster
 
 from scrapy_smartdedup._errors import StoreDown, StoreEmptied, StoreError
 from scrapy_smartdedup._settings.config import Config
+from scrapy_smartdedup._stores import upgrades
 from scrapy_smartdedup._stores.base import Entry
 from scrapy_smartdedup._stores.description import FORMAT, description_of
 from scrapy_smartdedup._stores.opening import redis_link
@@ -29,10 +30,10 @@ def every_step(store, n):
     """Each call that changes something, with what it must give if it works once."""
     queue, control = store.frontier, store.control
     yield lambda: store.seen.add(b"seen%4d" % n), True
-    yield lambda: queue.push(entry(n), if_new=True), True
-    yield lambda: queue.push(entry(n), if_new=True), False
-    yield lambda: queue.push(entry(n + 100), if_new=True), True
-    yield lambda: queue._shard_of(entry(n)).send({"q a": 1})[0], [entry(n)]
+    yield lambda: queue.push_if_new(entry(n)), True
+    yield lambda: queue.push_if_new(entry(n)), False
+    yield lambda: queue.push_if_new(entry(n + 100)), True
+    yield lambda: queue._shard_of(entry(n).key).send({"q a": 1})[0], [entry(n)]
     yield lambda: queue.move_lane("q a", f"p {n}"), True
     yield lambda: store.journal.exchange(f"site{n}", 0, b"news"), [(1, b"news")]
     yield lambda: control.advance(f"site{n}", 100, 100)[0], True
@@ -77,11 +78,12 @@ def test_a_journal_entry_that_we_send_again_is_appended_once(redis_servers):
 def test_a_late_renewal_does_not_take_back_what_was_returned(redis):
     with opened(redis.url) as store:
         queue = store.frontier
-        queue.push(entry(0))
+        queue.push_if_new(entry(0))
         queue.move(queue.take("q a"), "q a")
-        shard = queue._shard_of(entry(0))
+        shard = queue._shard_of(entry(0).key)
         shard.in_hand.add(b"q a\0" + entry(0).order)
         shard.renew(1)
+        shard.in_hand.clear()
         assert (queue.leased(), queue.take("q a")) == (0, entry(0))
 
 
@@ -91,20 +93,20 @@ def test_a_late_renewal_does_not_take_back_what_was_returned(redis):
 def test_an_evicted_key_is_noticed(redis, lost):
     with opened(redis.url) as store:
         for n in range(3):
-            store.frontier.push(entry(n))
+            store.frontier.push_if_new(entry(n))
         store.frontier.take("q a")
         for name in lost.split():
             assert redis.client.delete(f"smartdedup:job:{'{s0}:' * (name != 'job')}{name}")
         if lost != "job":  # which only a worker that starts needs
             with pytest.raises(StoreEmptied, match="noeviction"):
-                store.frontier.push(entry(9))
+                store.frontier.push_if_new(entry(9))
     with pytest.raises(StoreEmptied, match="noeviction"):
         opened(redis.url)
 
 
 def test_a_job_opens_on_a_full_redis(redis):
     with opened(redis.url) as store:
-        store.frontier.push(entry(0))
+        store.frontier.push_if_new(entry(0))
     redis.client.config_set("maxmemory", 1)
     with opened(redis.url) as store:
         assert store.frontier.lanes() == {"q a": 1}
@@ -120,7 +122,7 @@ def test_a_job_is_not_upgraded_under_workers_of_the_earlier_format(redis_servers
     def stored_format():
         return json.loads(server.client.get("smartdedup:adaptive:job"))["format"]
 
-    monkeypatch.setattr(redis_store, "_OLD_WORKER_SECONDS", 0)
+    monkeypatch.setattr(upgrades, "_OLD_WORKER_SECONDS", 0)
     server.client.hset("smartdedup:adaptive:posts:{workers}", "host 1", "")
     with pytest.raises(StoreError, match="workers of an earlier release"):
         opened(server.url, "adaptive")

@@ -1,14 +1,13 @@
 """Cut a calendar or a growing URL after many empty steps, where no learner parks them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..._bounded import Bounded
+from ..._pages.dates import without_stamps
 from ..._pages.page import Page
-from ..._pages.text import has_digit, without_stamps, wording
+from ..._pages.text import has_digit, wording
 from ..._policy.candidate import Candidate, Reply
 from ..._policy.context import Context
 from ..._policy.decision import DROP, Decision
@@ -174,21 +173,23 @@ class EmptyChains(Rule):
     def is_used(cls, context: Context) -> bool:
         return context.waiting is not None and not parks(context)
 
-    def on_enqueue(self, one: Candidate) -> Decision | None:
-        if not one.parent or one.redirects:
+    def on_enqueue(self, candidate: Candidate) -> Decision | None:
+        if not candidate.parent or candidate.redirects:
             return None
-        step = self._chains.follow(one.parent, one.url)
+        step = self._chains.follow(candidate.parent, candidate.url)
         if isinstance(step, Decision):  # the way back is a mere duplicate
-            return None if one.max_age is None and self._context.is_seen(one) else step
+            return None if candidate.max_age is None and self._context.is_seen(candidate) else step
         if step:
-            one.note = one.note._replace(step=list(step))
+            candidate.note = candidate.note._replace(step=list(step))
             # An empty step waits for the pages it links to, which may show that it was not in vain.
-            one.rank = _LATE_RANK if step.empty else 0
+            candidate.rank = _LATE_RANK if step.empty else 0
         return None
 
-    def on_response(self, one: Candidate, reply: Reply) -> None:
-        if reply.is_evidence and one.note.step:
-            self._chains.arrive(one.url, one.parent, Step(*one.note.step[:2]), reply.page)
+    def on_response(self, candidate: Candidate, reply: Reply) -> None:
+        if reply.is_evidence and candidate.note.step:
+            self._chains.arrive(
+                candidate.url, candidate.parent, Step(*candidate.note.step[:2]), reply.page
+            )
 
 
 def _kind(url: Url) -> str:
@@ -201,5 +202,5 @@ def _kind(url: Url) -> str:
 
 def _stem(url: Url) -> str:
     if url.pairs:
-        return f"/**?{masked(url.pairs[0][0])}=*&**"
+        return f"/**?{masked(next(name for name, _ in url.pairs))}=*&**"
     return masked("/".join(url.path.split("/")[:2])) + "/**"

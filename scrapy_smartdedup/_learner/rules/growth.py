@@ -1,7 +1,5 @@
 """Find a chain of links in which each URL is the last one with something put in."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ..._urls.canonical import Url

@@ -1,7 +1,5 @@
 """Park the links that the learner puts off, and bring them back when their site is idle."""
 
-from __future__ import annotations
-
 import logging
 from collections import defaultdict
 from traceback import format_exc
@@ -16,8 +14,9 @@ from ..._policy.rule import FILTER, TRAPS, Hold, Idle, Rule
 from ..._stores.base import PARKED
 from ..._stores.labels import RELEASED, SAMPLED, Label, Lane
 from ..._urls.keys import key_of
+from ..kinds import Kind
 from ..learner import Learner
-from ..links import COMPOSED, Link, Position
+from ..links import COMPOSED, Link, Position, position_of
 from .requests import RecentPages, learner_for, link_of, parks
 
 
@@ -42,70 +41,91 @@ class Parking(Rule):
     def is_used(cls, context: Context) -> bool:
         return context.waiting is not None
 
-    def on_enqueue(self, one: Candidate) -> Decision | None:
+    def on_enqueue(self, candidate: Candidate) -> Decision | None:
         learner, config = self.learner, self._context.config
-        if not (learner and one.url.host):
+        if not (learner and candidate.url.host):
             return None
-        one.is_settled = False
-        self._place(learner, one)
-        if one.is_plain and not (one.is_exempt or one.item_part):
-            url = learner.identity(one.url)
-            if url.text != one.url.text:
-                one.key = key_of(url.text)
+        candidate.is_settled = False
+        self._place(learner, candidate)
+        if candidate.parent and not config.dry_run:
+            candidate.rank = learner.rank(link_of(candidate))
+        if candidate.is_plain and not (candidate.is_exempt or candidate.item_part):
+            url = learner.identity(candidate.url)
+            if url.text != candidate.url.text:
+                candidate.key = key_of(url.text)
                 # It may have been fetched under the key that it had before a part proved idle.
                 # The learner remembers all rounds, so a round goes by its own pages.
-                if not config.recrawl and one.max_age is None and learner.has_fetched(one.url):
+                if (
+                    not config.recrawl
+                    and candidate.max_age is None
+                    and learner.has_fetched(candidate.url)
+                ):
                     return DUPLICATE
         return None
 
-    def _place(self, learner: Learner, one: Candidate) -> None:
-        """Note where the link stood on its page, and give it a rank by that."""
-        if one.parent and not (one.note.place or one.redirects):
-            page = self._recent.observed.get(one.parent.text)
+    def _place(self, learner: Learner, candidate: Candidate) -> None:
+        """Note where the link stood on its page."""
+        if candidate.parent and not (candidate.note.place or candidate.redirects):
+            page = self._recent.observed.get(candidate.parent.text)
             seen = page.observation if page else None
             try:
-                place = learner.link(one.url, one.callback, one.parent, seen).place
+                at = learner.link(candidate.url, candidate.callback, candidate.parent, seen).at
             except StoreError:
                 raise
             except Exception:  # raised into Scrapy, it would lose the request
                 message = "A link could not be judged, so it is followed. Please report this:\n%s"
                 self._context.events.say_once(logging.ERROR, message, format_exc())
-                place = str(Position(COMPOSED))
-            one.note = one.note._replace(place=place)
-        if not self._context.config.dry_run:
-            one.rank = learner.rank(link_of(one))
+                at = Position(COMPOSED)
+            candidate.note = candidate.note._replace(place=tuple(at))
 
-    def on_refused(self, one: Candidate, decision: Decision) -> bool:
+    def on_refused(self, candidate: Candidate, decision: Decision) -> bool:
         """Queue a duplicate in place of a parked request, if the duplicate would not be parked."""
-        learner, is_get = self.learner, one.method == "GET" and one.url.host
+        learner, is_get = self.learner, candidate.method == "GET" and candidate.url.host
         if not (learner and is_get and decision is DUPLICATE) or self._context.config.dry_run:
             return False
-        is_fetched = learner.has_fetched(one.url)
-        is_wanted = bool(one.is_exempt or one.redirects or one.item_part or not one.parent)
-        one.is_settled = is_fetched or is_wanted
+        is_fetched = learner.has_fetched(candidate.url)
+        is_wanted = bool(
+            candidate.is_exempt
+            or candidate.redirects
+            or candidate.item_part
+            or not candidate.parent
+        )
+        candidate.is_settled = is_fetched or is_wanted
         if is_fetched:
             return False
-        self._place(learner, one)
-        if is_replacement := learner.found_again(link_of(one), is_wanted=is_wanted):
-            one.note = one.note._replace(role=REPLACEMENT)
+        self._place(learner, candidate)
+        if is_replacement := learner.found_again(link_of(candidate), is_wanted=is_wanted):
+            candidate.note, candidate.rank = (
+                candidate.note._replace(role=REPLACEMENT),
+                learner.rank(link_of(candidate)),
+            )
+        candidate.is_settled |= is_replacement or learner.is_owed(candidate.url)
         return is_replacement
 
-    def on_dequeue(self, one: Candidate) -> Hold | None:
+    def on_dequeue(self, candidate: Candidate) -> Hold | None:
         if not (learner := self.learner):
             return None
-        flag = one.lane.flag if one.lane else ""
-        if flag in (RELEASED, SAMPLED) and one.note.role not in (REPLACEMENT, REFETCH):
-            if learner.is_needless(one.url):  # an equal request was queued while it was parked
+        flag = candidate.lane.flag if candidate.lane else ""
+        if flag in (RELEASED, SAMPLED) and candidate.note.role not in (REPLACEMENT, REFETCH):
+            if learner.is_needless(
+                candidate.url
+            ):  # an equal request was queued while it was parked
                 return Hold(DUPLICATE)
             if flag == SAMPLED:
-                one.amend(role=SAMPLE)
-        if one.redirects or one.note.role or not (one.parent and one.is_plain_get):
+                candidate.amend(role=SAMPLE)
+        if (
+            candidate.redirects
+            or candidate.note.role
+            or not (candidate.parent and candidate.is_plain_get)
+        ):
             return None
-        if not (objection := learner.decide(link_of(one), was_parked=flag == RELEASED)):
+        if not (objection := learner.decide(link_of(candidate), was_parked=flag == RELEASED)):
             return None
         decision, kind = objection
-        if not one.item_part:
-            lane = Lane(PARKED, one.url.netloc, kind) if decision.action == PARK else None
+        if not candidate.item_part:
+            lane = (
+                Lane(PARKED, candidate.url.netloc, str(kind)) if decision.action == PARK else None
+            )
             return Hold(decision, lane)
         if decision.action == PARK:
             self._context.events.say_once(
@@ -113,20 +133,20 @@ class Parking(Rule):
                 "Requests with %s may carry half an item, so they are never parked, though "
                 "pages like theirs keep saying nothing new. If that value is no part of an "
                 "item, give the requests meta={'smart_dedup': True}",
-                one.item_part,
+                candidate.item_part,
             )
         return None
 
-    def on_parked(self, one: Candidate, lane: Lane) -> None:
+    def on_parked(self, candidate: Candidate, lane: Lane) -> None:
         if self.learner:
-            self.learner.parked(link_of(one), lane.slot)
+            self.learner.parked(link_of(candidate), Kind.parse(lane.slot))
 
     def on_idle(self, idle: Idle) -> float | None:
         """Take the next turn of the second pass, or of the audit."""
-        sites: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        sites: defaultdict[str, dict[Kind, int]] = defaultdict(dict)
         for name, size in idle.parked.items():
             if (lane := Lane.parse(name)).slot and self.learner:
-                sites[lane.host][lane.slot] = size
+                sites[lane.host][Kind.parse(lane.slot)] = size
             else:  # it has no kind, or this mode parks nothing
                 self._context.plan.append(Release(lane, lane.as_queued(RELEASED)))
         waits = [
@@ -137,13 +157,13 @@ class Parking(Rule):
         ]
         return min(filter(None, waits), default=None)
 
-    def _review(self, learner: Learner, site: Lane, kinds: dict[str, int]) -> float:
+    def _review(self, learner: Learner, site: Lane, kinds: dict[Kind, int]) -> float:
         plan, released = self._context.plan, site.as_queued(RELEASED)
         review = learner.review(site.host, kinds)
         misplaced = [
             Move(entry, released)
             for kind in review.recheck
-            for entry, label in self._context.labels(site._replace(slot=kind))
+            for entry, label in self._context.labels(site._replace(slot=str(kind)))
             if learner.is_misplaced(self._link_in(label), kind)
         ]
         if review.recheck and not misplaced:
@@ -151,20 +171,21 @@ class Parking(Rule):
         plan += misplaced
         sampled = site.as_queued(SAMPLED)
         plan += [
-            Release(site._replace(slot=one), sampled, is_sample=True) for one in review.samples
+            Release(site._replace(slot=str(one)), sampled, is_sample=True) for one in review.samples
         ]
-        plan += [Release(site._replace(slot=one), released) for one in review.release]
+        plan += [Release(site._replace(slot=str(one)), released) for one in review.release]
         self._recent.plan_experiments(learner, site.host)
         return review.wait
 
     def _link_in(self, label: Label) -> Link:
         parse = self._context.parse
         parent = parse(label.parent) if label.parent else None
-        return Link(parse(label.url), parent, label.callback, label.place)
+        return Link(parse(label.url), parent, label.callback, position_of(label.place))
 
-    def release_wanted(self, *, by_rules: bool = False) -> None:
+    def on_steering(self, *, is_start: bool) -> None:
         """Queue the parked requests that the allow list, or a rule file, now lets through."""
-        context, learner = self._context, self.learner if by_rules else None
+        context = self._context
+        learner = self.learner if is_start and context.config.rules else None
         for lane in context.lanes(PARKED) if context.lists.allow or learner else ():
             for entry, label in context.labels(lane):
                 if context.lists.allows(label.url) or (

@@ -1,7 +1,5 @@
 """Hold what the learner's rules share: the learner, and the last pages and their requests."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -13,9 +11,10 @@ from ..._policy.note import EXPERIMENT, Note
 from ..._policy.plan import Ask
 from ..._settings.config import ALLOWANCE
 from ..._urls.hosts import for_site
-from ..learner import Learner, Observation
-from ..links import Link
+from ..learner import Learner
+from ..links import Link, position_of
 from ..rule_files import read_rules
+from ..site import Observation
 
 _PAGES = 400  # whose requests are kept; the newer half always is
 _SITES = 4000
@@ -55,8 +54,10 @@ def learner_for(context: Context) -> Learner:
     return learner
 
 
-def link_of(one: Candidate) -> Link:
-    return Link(one.url, one.parent, one.callback, one.note.place)
+def link_of(candidate: Candidate) -> Link:
+    return Link(
+        candidate.url, candidate.parent, candidate.callback, position_of(candidate.note.place)
+    )
 
 
 @dataclass
@@ -80,12 +81,12 @@ class RecentPages:
         self.by_url: Bounded[str, Sent] = Bounded(_PAGES)
         self.by_site: Bounded[str, Any] = Bounded(_SITES)
 
-    def add(self, url: str, one: Candidate) -> None:
-        self.by_url.put(url, Sent(one.request, one))
-        self.by_site.put(one.url.netloc, one.request)
+    def add(self, url: str, candidate: Candidate) -> None:
+        self.by_url.put(url, Sent(candidate.request, candidate))
+        self.by_site.put(candidate.url.netloc, candidate.request)
 
     def plan_experiments(self, learner: Learner, site: str) -> None:
-        for url, parent, is_made_up in learner.experiments(site):
+        for url, parent, is_made_up in learner.sites[site].experiments.take_due():
             own = self.by_url.get(url.text)
             # Without a request to copy, it would go without the spider's proxy.
             if model := own.request if own else self.by_site.get(site):

@@ -1,7 +1,5 @@
 """Keep the items of a job without rounds, for the feeds that a later run cannot add to."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -30,19 +28,21 @@ class KeptItems(Rule):
         is_stored = context.installed.scheduler and context.store.is_durable
         return is_stored and not context.config.recrawl
 
-    def offer(self, item: Any, one: Candidate | None) -> Offer | None:
+    def offer(self, item: Any, candidate: Candidate | None) -> Offer | None:
         """Return what follows an item through the pipelines."""
-        self._offers[one].append(offer := Offer({}))
+        self._offers[candidate].append(offer := Offer({}))
         return offer
 
-    def on_done(self, one: Candidate, reply: Reply | None, *, has_failed: bool) -> None:
+    def on_done(self, candidate: Candidate, reply: Reply | None, *, has_failed: bool) -> None:
         """Store a request's items under its place in the queue, which it keeps over a crash."""
-        if offers := self._offers.get(one):
-            if one.parent or not one.dont_filter:
-                self._table.put({row_key(one.order): Row(one.raw, items=_stored(offers))})
+        if offers := self._offers.get(candidate):
+            if candidate.parent or not candidate.dont_filter:
+                self._table.put(
+                    {row_key(candidate.order): Row(candidate.raw, items=_stored(offers))}
+                )
             else:
-                self._store_by_content(one.raw, offers)
-            del self._offers[one]
+                self._store_by_content(candidate.raw, offers)
+            del self._offers[candidate]
 
     def flush(self) -> None:
         if done := [one for one in self._offers.get(None, ()) if one.fate != Fate.WAITING]:

@@ -1,7 +1,5 @@
 """Read requests and responses as a round needs them."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
@@ -16,16 +14,8 @@ from ..._urls.canonical import Url
 from ..._urls.keys import key_of, number_of
 from ..._urls.shapes import shape_of
 from ..content import Content
-from ..records import (
-    ASKS_PASSWORD,
-    EXEMPT,
-    NEEDS_PARENT,
-    NOINDEX,
-    NOT_GET,
-    REWRITABLE,
-    SIGNED_IN,
-    START,
-)
+from ..history import Fact
+from ..records import Flag
 from ..round import Round
 from ..targets import Answer, Target
 
@@ -59,31 +49,36 @@ class RoundReader:
     def key_of(self, url: Url) -> int:
         return int.from_bytes(key_of(self._learner.identity(url).text), "big")
 
-    def target(self, one: Candidate) -> Target:
-        request, key_of_request = one.request, self._context.key_of
+    def target(self, candidate: Candidate) -> Target:
+        request, key_of_request = candidate.request, self._context.key_of
         assert key_of_request
-        is_get = one.method == "GET" and not one.body
+        is_get = candidate.method == "GET" and not candidate.body
         is_special = (
-            self._context.has_fingerprinter or one.is_exempt or "verbatim_url" in request.meta
+            self._context.has_fingerprinter or candidate.is_exempt or "verbatim_url" in request.meta
         )
-        flags = NOT_GET * (not is_get) | NEEDS_PARENT * bool(one.item_part)
-        if flags & NOT_GET or is_special:
+        flags = Flag.NOT_GET * (not is_get) | Flag.NEEDS_PARENT * bool(candidate.item_part)
+        if flags & Flag.NOT_GET or is_special:
             key = int.from_bytes(key_of_request(request), "big")
         else:
-            key, flags = self.key_of(one.url), flags | REWRITABLE
-        is_exempt = one.dont_filter or not (
-            is_get and one.parent and request.meta.get(SWITCH, True)
+            key, flags = self.key_of(candidate.url), flags | Flag.REWRITABLE
+        is_exempt = candidate.dont_filter or not (
+            is_get and candidate.parent and request.meta.get(SWITCH, True)
         )
-        flags |= START * (not one.parent) | EXEMPT * one.dont_filter
+        flags |= Flag.START * (not candidate.parent) | Flag.EXEMPT * candidate.dont_filter
         return Target(
-            one.url.netloc, key, one.raw, shape_of(one.url, one.callback), flags, is_exempt
+            candidate.url.netloc,
+            key,
+            candidate.raw,
+            shape_of(candidate.url, candidate.callback),
+            flags,
+            is_exempt,
         )
 
     def target_at(self, url: Url) -> Target:
         return Target(url.netloc, self.key_of(url), url.text, "")
 
-    def answer(self, one: Candidate, reply: Reply) -> Answer:
-        page, url = reply.page, one.url
+    def answer(self, candidate: Candidate, reply: Reply) -> Answer:
+        page, url = reply.page, candidate.url
         is_file = page is None or not reply.is_text
         is_empty = not reply.body.strip() or (not is_file and not (page and page.texts))
         if page is None or is_empty:
@@ -96,7 +91,7 @@ class RoundReader:
         with suppress(ValueError):
             location = location and self._parse(urljoin(reply.url, location)).text
             canonical = self._parse(urljoin(reply.url, page.canonical.strip())).text
-        flags = NOINDEX * page.is_noindex | ASKS_PASSWORD * page.asks_password
+        flags = Flag.NOINDEX * page.is_noindex | Flag.ASKS_PASSWORD * page.asks_password
         return Answer(
             reply.status,
             url,
@@ -104,7 +99,7 @@ class RoundReader:
             self._learner.noise_of(url.netloc),
             etag,
             last_modified,
-            flags | SIGNED_IN * _is_signed_in(one.request),
+            flags | Flag.SIGNED_IN * _is_signed_in(candidate.request),
             location,
             canonical,
             is_file=is_file and not is_empty,
@@ -133,12 +128,9 @@ class RoundReader:
         self._kept, self._sizes, self._bytes = {}, {}, 0
 
     def _redigest(self, this_round: Round, site: str) -> None:
-        kept, notes, noise = (
-            self._kept[site],
-            this_round.histories[site].notes,
-            self._learner.noise_of(site),
-        )
-        state = noise, [notes.get(name) for name in ("frame", "noise", "shuffled")], len(kept)
+        kept, noise = self._kept[site], self._learner.noise_of(site)
+        facts = map(this_round.histories[site].noted, (Fact.FRAME, Fact.NOISE, Fact.SHUFFLED))
+        state = noise, [*facts], len(kept)
         if self._digested_under.get(site) != state:
             self._digested_under[site] = state
             for target, answer in kept:

@@ -1,23 +1,21 @@
 """End a round once the crawl is idle. One worker does it, and the others wait."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
-from functools import partial
 
 from ..._learner.rules.requests import RecentPages
 from ..._policy.context import Context
 from ..._policy.note import UNDELIVERED, Note
-from ..._policy.plan import AfterSaving, AfterSpiderIdles, Ask, Discard, Release
+from ..._policy.plan import Ask, Discard, LetSpiderIdle, Release
 from ..._stores.base import UNCHANGED
 from ..._stores.labels import DUE_NOW, OWED, ROUND_SAMPLE, Lane
-from ..content import made_up
+from ..content import missing_like
 from ..ending import Check, Ending, Sampling, plan_sample
+from ..history import Fact
 from ..numbering import Numbering
-from ..records import GONE, LEADS, OF_CONTENT
+from ..records import GONE, Flag
 from ..round import Round
 from ..table import Row
-from ..targets import PROBE, Target
+from ..targets import Reason, Target
 from .kept_items import table_for
 from .reading import RoundReader
 
@@ -41,10 +39,10 @@ class RoundEnd:
         self._ending = Ending(this_round, keeps_starts=is_fed)
         self._drawn: defaultdict[str, Counter[int]] = defaultdict(Counter)
         self._has_probed = not context.config.experiments
-        self._idle_at: int | None = None  # the count of the spider's requests, when it was idle
+        self._requests, self._idles = -1, 0  # the spider's, when it last made a request
 
-    def goes_on(self, requests: int) -> bool:
-        """Return whether the round has more to do. `requests` is how many the spider has made."""
+    def goes_on(self, requests: int, idles: int) -> bool:
+        """Return whether there is more to do, given how often the spider has asked and idled."""
         self._reader.redigest(self._round)
         self._round.histories.sites.sync_now()
         if not self._numbering.may_end() or self._numbering.has_work():
@@ -52,18 +50,17 @@ class RoundEnd:
         if self._probe() or self._release_owed() or self._sample():
             return True
         # A spider may ask for more once it is idle, and what it has not linked yet is not gone.
-        if self._idle_at != requests:
-            self._context.plan.append(AfterSpiderIdles(partial(self._note_idle, requests)))
+        if self._requests != requests:
+            self._requests, self._idles = requests, idles
+        if self._idles == idles:
+            self._context.plan.append(LetSpiderIdle())
             return False
         checks = self._ending.to_check()
         for check in checks:
             self._ask(check, check.record.url)
         if not checks:
             self._finish()
-        return bool(checks)
-
-    def _note_idle(self, requests: int) -> None:
-        self._idle_at = requests
+        return True
 
     def _key_of(self, url: str) -> int:
         return self._reader.key_of(self._context.parse(url))
@@ -84,8 +81,8 @@ class RoundEnd:
         examples = [] if self._has_probed else list(self._ending.to_probe())
         self._has_probed = True
         for site, record in examples:
-            if url := made_up(self._context.parse(record.url)):
-                self._ask(Check(site, self._key_of(url), record, PROBE), url)
+            if url := missing_like(self._context.parse(record.url)):
+                self._ask(Check(site, self._key_of(url), record, Reason.PROBE), url)
         return bool(examples)
 
     def _sample(self) -> bool:
@@ -103,8 +100,8 @@ class RoundEnd:
 
     def _ask(self, check: Check, url: str) -> None:
         site, key, record, reason = check
-        shape = self._round.histories[site].notes.get(f"shape {record.shape}", "")
-        target = Target(site, key, url, shape, record.flags & ~(LEADS | OF_CONTENT))
+        shape = self._round.histories[site].noted(Fact.SHAPE, record.shape) or ""
+        target = Target(site, key, url, shape, record.flags & ~(Flag.LEADS | Flag.OF_CONTENT))
         note = Note(url=url, role=UNDELIVERED, visit=[reason, *target], is_anonymous=True)
         self._context.plan.append(Ask(self._context.shared(RecentPages).by_site.get(site), note))
 
@@ -119,5 +116,4 @@ class RoundEnd:
         )
         self._ending.prepare_next()
         context.plan += map(Discard, context.lanes(UNCHANGED))
-        totals = {**tally._asdict(), "items": items}
-        context.plan.append(AfterSaving(partial(self._numbering.end, totals)))
+        context.plan.append(self._numbering.ending({**tally._asdict(), "items": items}))

@@ -1,17 +1,13 @@
 """Tell the operator: raise alerts, and log messages once."""
 
-from __future__ import annotations
-
 import logging
-from typing import TYPE_CHECKING
+
+from scrapy.crawler import Crawler
 
 from ... import signals
 from ..._limits.alerts import AlertGate
 from ..._limits.senders import AlertSenders
 from ..._urls.display import printable
-
-if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
 
 logger = logging.getLogger("scrapy_smartdedup")
 

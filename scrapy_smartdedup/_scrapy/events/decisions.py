@@ -1,11 +1,11 @@
 """Turn each decision into stats, log lines, the report, signals and trap alerts."""
 
-from __future__ import annotations
-
 import logging
-from typing import TYPE_CHECKING
 
+from scrapy import Request
 from scrapy import signals as scrapy_signals
+from scrapy.crawler import Crawler
+from scrapy.http import Response
 
 from ... import signals
 from ..._bounded import Bounded
@@ -31,11 +31,6 @@ from ..._urls.shapes import any_page
 from ..requests import RequestReader
 from ..unstable import internals
 from .alerts import Alerts, logger
-
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.crawler import Crawler
-    from scrapy.http import Response
 
 _PATTERNS = 2000  # for which dry pages are counted
 _REFUSED = 50_000  # URLs that are known to have been announced
@@ -84,10 +79,10 @@ class DecisionStream(Events):
     def alert(self, cause: str, site: str, message: str) -> None:
         self._alerts.alert(cause, site, message)
 
-    def released(self, request: Request, one: Candidate) -> None:
+    def released(self, request: Request, candidate: Candidate) -> None:
         """Announce a request that has come back from the parked."""
-        if one.lane and one.lane.flag in _RELEASES:
-            self.announce(request, _RELEASES[one.lane.flag])
+        if candidate.lane and candidate.lane.flag in _RELEASES:
+            self.announce(request, _RELEASES[candidate.lane.flag])
 
     def count(self, name: str, by: int = 1) -> None:
         self._stats.inc_value("smartdedup/" + name, by)

@@ -1,17 +1,12 @@
 """Find which downloads have failed for good, and why."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
-from scrapy import signals
-
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.crawler import Crawler
-    from twisted.python.failure import Failure
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from twisted.python.failure import Failure
 
 _NOT_THERE = (404, 410)  # an answer, which a later try would not change
 

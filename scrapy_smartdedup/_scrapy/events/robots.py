@@ -1,10 +1,8 @@
 """Read the robots.txt files that Scrapy downloads, for `Crawl-delay` and `Clean-param`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from scrapy import signals
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.http import Response
 
 from ..._errors import SettingError
 from ..._learner.rules.requests import learner_for, parks
@@ -14,11 +12,6 @@ from ..._policy.context import Context
 from ..._urls.display import printable
 from ..._urls.hosts import site_namer
 from .alerts import logger
-
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.crawler import Crawler
-    from scrapy.http import Response
 
 
 class RobotsHints:
@@ -51,4 +44,4 @@ class RobotsHints:
             logger.info("%s asks for %g s between requests", printable(url.netloc), seconds)
         if self._learner and (names := robots.clean_params(text)):
             with self._storage:
-                self._learner.hint_idle(url.netloc, names)
+                self._learner.sites[url.netloc].idle.suspect(names, is_hint=True)

@@ -1,12 +1,10 @@
 """End a crawl: save it, log the summary and write the report."""
 
-from __future__ import annotations
-
 import time
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from scrapy import signals
+from scrapy.crawler import Crawler
 
 from ..._errors import SettingError
 from ..._learner.rules.parking import Parking
@@ -30,9 +28,6 @@ from ..unstable.whole_feeds import WholeFeeds
 from .housekeeping import Housekeeping
 from .queue import RequestQueue
 from .storage import Storage
-
-if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
 
 _SITES_IN_STATS = 20  # those with the most parked requests
 _ROUNDS_SHOWN = 14
@@ -109,6 +104,9 @@ class Closing:
         store.close()
 
     def _close_round(self, rounds: Rounds) -> None:
+        with self._storage:
+            if rounds.numbering.is_open:  # the crawl may have been stopped just as the round ended
+                rounds.numbering.look()
         store, current = self._storage.store, rounds.numbering.current
         if rounds.is_late:
             logger.warning(

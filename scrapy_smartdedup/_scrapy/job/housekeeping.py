@@ -1,17 +1,17 @@
 """Save, report to the other workers and hear from operators, once a second."""
 
-from __future__ import annotations
-
 import logging
 import time
-from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+
+from scrapy.crawler import Crawler
 
 from ..._limits.bans import GIVEN_UP_TABLE
+from ..._limits.rotation import Rotation
 from ..._limits.rule import pace_for
 from ..._limits.top import PROGRESS
 from ..._policy.context import Context
+from ..._policy.policy import Policy
 from ..._reporting import new_pages
 from ..._reporting.summary import progress_line
 from ..._stores.background import Steps, run_steps
@@ -19,11 +19,9 @@ from ..._urls.display import printable
 from ..._urls.hosts import for_site
 from ..events.alerts import Alerts, logger
 from ..events.decisions import DecisionStream
+from ..planner import Planner
 from ..unstable import internals
 from .storage import Storage
-
-if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
 
 _TICK = 1.0  # seconds
 _WORKER_TTL = 10  # seconds for which a worker counts as running, so that it can miss two posts
@@ -42,9 +40,10 @@ class Housekeeping:
         decisions: DecisionStream,
         alerts: Alerts,
         worker: str,
-        on_steering: Callable[[], None],
+        policy: Policy,
+        planner: Planner,
+        rotation: Rotation,
     ) -> None:
-        """`on_steering` is told when a list or a ban has changed."""
         self._crawler = crawler
         self._config = context.config
         self._storage = storage
@@ -62,10 +61,21 @@ class Housekeeping:
         self._progress_every = crawler.settings.getfloat("LOGSTATS_INTERVAL")
         self._progress_at = time.monotonic() + self._progress_every
         self._worker = worker
-        self._on_steering = on_steering
+        self._policy, self._planner, self._rotation = policy, planner, rotation
+
+    def _tell_rules(self, *, is_start: bool) -> None:
+        """Have the rules and the waiting lanes look again at the lists and the bans."""
+        self._planner.recent_links.clear()
+        for rule in self._policy.on_steering:
+            rule.on_steering(is_start=is_start)
+        self._planner.run()
+        self._rotation.rouse_all()
+        if not is_start:
+            internals.wake(self._crawler)
 
     def start(self) -> None:
         with self._storage:
+            self._tell_rules(is_start=True)
             if self._store.is_durable:
                 self._store.control.post("job", "site", self._config.site)
             for site in self._store.control.posts(GIVEN_UP_TABLE):  # a new run tries them again
@@ -128,7 +138,7 @@ class Housekeeping:
         was_lifted = yield from self._pace.bans.refreshing()
         was_revived = yield from self._reviving()
         if self._lists.steer(allow, deny) or was_lifted or was_revived:
-            self._on_steering()
+            self._tell_rules(is_start=False)
         for site in self._pace.bans.by_operator - known:
             message = f"{site} is banned by an operator, and its requests wait"
             self._alerts.alert("ban", site, message, always_logged=True)

@@ -1,7 +1,5 @@
 """Give each spider, and in Redis each set of arguments, a job of its own."""
 
-from __future__ import annotations
-
 import json
 import re
 import time
@@ -9,18 +7,16 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from hashlib import blake2b
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote, urlsplit
 
+from scrapy.crawler import Crawler
 from scrapy.settings import SETTINGS_PRIORITIES
 from scrapy.utils.misc import load_object
 
 from ..._errors import SettingError, StoreError
 from ..._stores.sqlite.store import SPIDER_FOLDER, STATE_FILE, FolderStore
 from ..unstable import internals
-
-if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
 
 PATHS = ("log", "report", "rules", "deny_file", "top_archive", "redis_prefix")  # of our settings
 _PLACEHOLDER = re.compile(r"%\((\w+)\)[-#0 +]*\d*[sdr]")

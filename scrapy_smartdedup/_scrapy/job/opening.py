@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scrapy.core.scheduler import Scheduler
+from scrapy.crawler import Crawler
+from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 from scrapy.utils.request import RequestFingerprinter
 
@@ -15,6 +17,7 @@ from ..._errors import SettingError, StoreError
 from ..._learner.rule_files import read_rules
 from ..._policy.context import Installed
 from ..._settings.config import PREFIX, Config, misspellings
+from ..._stores.background import Background
 from ..._stores.base import Store
 from ..._stores.description import description_of
 from ..._stores.memory import MemoryStore
@@ -24,9 +27,6 @@ from ..unstable import internals
 from .job_names import PATHS, expanded, hash_of_arguments, job_folder, spider_name
 
 if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
-    from scrapy.settings import BaseSettings
-
     from ..._stores.redis.connection import RedisConnection
     from ..._stores.redis.store import RedisStore
 
@@ -42,9 +42,7 @@ def concurrency(settings: BaseSettings) -> int:
 
 
 def is_set_to(settings: BaseSettings, name: str, package: str) -> bool:
-    """Return whether the class that a setting names is from that package, or derives from one that
-    is.
-    """
+    """Return whether a setting names a class of that package, or one derived from it."""
     bases = getattr(load_object(settings[name]), "__mro__", ())
     return any(base.__module__.partition(".")[0] == package for base in bases)
 
@@ -74,9 +72,7 @@ def installed_by(settings: BaseSettings) -> Installed:
 
 
 def has_only_known_parts(settings: BaseSettings) -> bool:
-    """Return whether nothing but Scrapy's own code and ours stands between a callback and the
-    queue.
-    """
+    """Return whether only Scrapy's code and ours stand between a callback and the queue."""
     hooks = ("process_spider_output", "process_spider_output_async")
     listed = [
         one
@@ -177,8 +173,9 @@ def _redis_store(crawler: Crawler, config: Config, shape: dict[str, Any]) -> Red
     if is_ours and not config.redis_prefix and not claim(link, own := hash_of_arguments(crawler)):
         link = _link(settings, config, f"{name}-{own}")
         logger.info("The job %r has other arguments, so this one is %r", name, link.job)
-    ahead = _AHEAD * (concurrency(settings) - 1) if is_ours else None
-    return RedisStore(link, shape, config.redis_shards, config.lease, ahead)
+    ahead = _AHEAD * (concurrency(settings) - 1) if is_ours else 0
+    background = Background(internals.thread_caller(crawler)) if is_ours else None
+    return RedisStore(link, shape, config.redis_shards, config.lease, ahead, background)
 
 
 def _link(settings: BaseSettings, config: Config, job: str) -> RedisConnection:

@@ -1,14 +1,13 @@
 """Keep Scrapy's requests in a store's frontier. One that cannot be serialised waits in memory."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING
+from functools import partial
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 
 from ..._limits.rotation import Rotation
 from ..._policy.candidate import Candidate
@@ -20,9 +19,6 @@ from ..events.alerts import Alerts
 from ..requests import RequestReader
 from .serializer import RequestSerializer
 from .storage import Storage
-
-if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
 
 _START_RANK = 255  # as in Scrapy, start requests go after others of their priority, in their order
 _RELEASE_SECONDS = 0.03  # of moving requests between lanes, before the reactor gets a turn
@@ -68,53 +64,59 @@ class RequestQueue:
     def push(
         self,
         request: Request,
-        one: Candidate,
+        candidate: Candidate,
         key: bytes | None,
         *,
         lane: Lane | None = None,
     ) -> Entry | None:
         """Queue a request: with a key, only if that is new. Without one, nothing is marked."""
-        entry = self._entry(request, one, key or one.key, lane)
+        entry = self._entry(request, candidate, key or candidate.key, lane)
         home = self._home(entry)
-        marks = key is not None and home is self._stored
-        if key and not marks and not self.mark(key, one.max_age):
+        if key and home is self._stored:
+            if not home.push_if_new(entry, candidate.max_age):
+                return None
+        elif key and not self.mark(key, candidate.max_age):
             return None
-        if not home.push(entry, if_new=marks, max_age=one.max_age, marks=marks):
-            return None
+        else:
+            home.push(entry)
         self._gained(entry.lane)
         return entry
 
     def offer(
         self,
         request: Request,
-        one: Candidate,
+        candidate: Candidate,
         key: bytes,
         then: Callable[[Entry | None], None],
-        *,
-        lane: Lane | None = None,
     ) -> None:
         """Push without a wait for the store. `then` gets the result, now or later."""
-        entry = self._entry(request, one, key, lane)
+        entry = self._entry(request, candidate, key, None)
         if self._home(entry) is self._stored:
-            self._stored.offer(entry, lambda is_new: then(entry if is_new else None), one.max_age)
+            self._stored.offer(
+                entry, lambda is_new: then(entry if is_new else None), candidate.max_age
+            )
+        elif self.mark(key, candidate.max_age):
+            self._local.push(entry)
+            then(entry)
         else:
-            is_new = self.mark(key, one.max_age) and self._local.push(entry, marks=False)
-            then(entry if is_new else None)
+            then(None)
         self._gained(entry.lane)
 
-    def _entry(self, request: Request, one: Candidate, key: bytes, lane: Lane | None) -> Entry:
+    def _entry(
+        self, request: Request, candidate: Candidate, key: bytes, lane: Lane | None
+    ) -> Entry:
         slot = request.meta.get("download_slot")
-        slot = "" if slot is None or slot == one.url.host else str(slot)
-        name = str(lane or Lane(QUEUED, one.url.host, slot))
+        slot = "" if slot is None or slot == candidate.url.host else str(slot)
+        name = str(lane or Lane(QUEUED, candidate.url.host, slot))
         is_start = self._has_start_queue and bool(request.meta.get("is_start_request"))
         rank, is_fifo = (
-            (_START_RANK, self._is_start_fifo) if is_start else (one.rank, self._is_fifo)
+            (_START_RANK, self._is_start_fifo) if is_start else (candidate.rank, self._is_fifo)
         )
         order = self._orders.next(request.priority, rank, key, fifo=is_fifo)
         if self._local is self._stored:
             return Entry(name, order, "", request)
-        data = None if one.note.role in OURS else self._dump(request)
-        return Entry(name, order, str(_label(one, slot)), data or request)
+        data = None if candidate.note.role in OURS else self._dump(request)
+        return Entry(name, order, str(_label(candidate, slot)), data or request)
 
     def _gained(self, lane: str) -> None:
         if self._has_scheduler and lane.startswith(QUEUED):
@@ -156,9 +158,9 @@ class RequestQueue:
 
     def candidate(self, entry: Entry, request: Request) -> Candidate:
         """Read a request that has been taken from the queue."""
-        one = self._reader.read(request)
-        one.lane, one.order = Lane.parse(entry.lane), entry.order
-        return one
+        candidate = self._reader.read(request)
+        candidate.lane, candidate.order = Lane.parse(entry.lane), entry.order
+        return candidate
 
     def count_unstored(self, entry: Entry) -> None:
         if self._local is not self._stored and isinstance(entry.payload, Request):
@@ -195,7 +197,7 @@ class RequestQueue:
         return (None if is_local_first else self._stored.take(lane)) or self._local.take(lane)
 
     def finish(self, entry: Entry) -> None:
-        self._home(entry).finish(entry)
+        self._storage.when_journalled(partial(self._home(entry).finish, entry))
 
     def move(self, entry: Entry, lane: Lane) -> None:
         self._home(entry).move(entry, str(lane))
@@ -277,6 +279,9 @@ class RequestQueue:
         return Label.parse(entry.label)
 
 
-def _label(one: Candidate, slot: str = "") -> Label:
-    parent, is_walled = one.parent and one.parent.text, int(one.note.role == REFETCH)
-    return Label(one.raw, parent, one.callback, slot, is_walled, one.note.place)
+def _label(candidate: Candidate, slot: str = "") -> Label:
+    parent, is_walled = (
+        candidate.parent and candidate.parent.text,
+        int(candidate.note.role == REFETCH),
+    )
+    return Label(candidate.raw, parent, candidate.callback, slot, is_walled, candidate.note.place)

@@ -1,7 +1,5 @@
 """Take up what a stored job left waiting."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from ..._limits.quotas import Quotas
@@ -19,7 +17,7 @@ def _waiting(store: Store) -> int:
 
 def _may_release(config: Config, store: Store) -> bool:
     """Return whether this run may fetch what a finished one left parked, as its summary advised."""
-    judged_by = store.control.posts("job").get("allowance", [None])[0]
+    judged_by = store.control.posted("job", "allowance").value
     is_judged_anew = config.mode != "adaptive" or judged_by != repr(config.allowance)
     lets_through = is_judged_anew or config.allow or store.control.posts("allow")
     return bool(lets_through and store.frontier.waiting(PARKED))
@@ -42,7 +40,7 @@ def resume(
 ) -> None:
     held = queue.lanes(HELD)
     freed = [name for name in held if quotas.check(site_of(Lane.parse(name).host)) is None]
-    finished = not _may_release(config, store) and store.control.posts("job").get("finished")
+    finished = not _may_release(config, store) and store.control.posted("job", "finished").value
     waiting = _waiting(store) + sum(held[name] for name in freed)
     for name in freed:  # after all reading, as a full Redis is then down until it has room
         queue.move_lane(name, Lane.parse(name)._replace(kind=QUEUED))
@@ -53,6 +51,6 @@ def resume(
             "The job in %s already finished on %s, and what it has seen is not fetched again. "
             "To fetch what has changed, set SMART_DEDUP_RECRAWL. To start over, run: %s",
             store.name,
-            finished[0],
+            finished,
             command("reset", store),
         )

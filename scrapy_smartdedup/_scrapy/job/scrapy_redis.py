@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from scrapy import Request, Spider
+from scrapy.crawler import Crawler
 
 from ..._errors import StoreError
 from ..._stores.base import Store
@@ -17,8 +18,6 @@ from .queue import RequestQueue
 from .storage import Storage
 
 if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
-
     from ..._stores.redis.connection import RedisConnection
 
 logger = logging.getLogger("scrapy_smartdedup")

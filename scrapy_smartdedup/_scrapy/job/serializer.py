@@ -1,25 +1,20 @@
 """Write requests as the bytes that a store holds."""
 
-from __future__ import annotations
-
 import pickle
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.utils.request import request_from_dict
 
 from ..._errors import SettingError
 from ..._stores import values
 from ..._stores.upgrades import unpickled
 
-if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
-
 
 class RequestSerializer:
-    """Turns requests into bytes and back. Each method may raise anything, as the serializer that a
-    project names may.
+    """Turns requests into bytes and back, and may raise anything, as a project's serializer may.
 
     A job folder is its owner's alone, so its requests are pickled, as Scrapy's are.
     """

@@ -1,7 +1,5 @@
 """Save the crawl's state, and answer a store that is down or has failed."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Sequence
 from types import TracebackType
@@ -33,7 +31,8 @@ class Storage:
         self.is_down = False
 
     def __enter__(self) -> None:
-        pass
+        while self.store.background.errors:
+            self.report(self.store.background.errors.popleft())
 
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> bool:
         if isinstance(error, StoreError):
@@ -49,6 +48,13 @@ class Storage:
             sites.sync()
         if not is_later:
             self.store.commit()
+
+    def when_journalled(self, then: Callable[[], object]) -> None:
+        """Call it once the records of a round are safe. In a folder, one commit covers both."""
+        if self.store.is_shared and (exact := [one for one in self.learned if one.is_exact]):
+            exact[0].when_synced(then)
+        else:
+            then()
 
     def stop_background(self) -> None:
         """Make each call wait for the store from now on."""

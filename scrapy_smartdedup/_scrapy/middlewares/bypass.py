@@ -3,10 +3,8 @@
 It comes from another scheduler, or is a download that a callback or a pipeline makes by itself.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 
 from ..._policy.candidate import Candidate
@@ -15,10 +13,6 @@ from ..._policy.rule import TRAPS
 from ..._stores.background import run_steps
 from ..crawl import Crawl
 from ..unstable import internals
-
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.crawler import Crawler
 
 
 class Skipped(IgnoreRequest):
@@ -40,40 +34,40 @@ class Bypass:
 
     async def clear(self, request: Request) -> None:
         """Raise `Skipped` if the request may not go."""
-        one = self._reader.read(request)
-        if request.meta.get("dont_obey_robotstxt") and not one.is_page:
+        candidate = self._reader.read(request)
+        if request.meta.get("dont_obey_robotstxt") and not candidate.is_page:
             return  # robots.txt itself
-        if one.note.url == one.raw and self._other:
-            self._judge(request, one)
+        if candidate.note.url == candidate.raw and self._other:
+            self._judge(request, candidate)
         else:
-            one.parent = None  # any note that it has was copied from another request
-            one.note = one.note._replace(
-                is_retry=one.note.is_retry or "retry_times" in request.meta
+            candidate.parent = None  # any note that it has was copied from another request
+            candidate.note = candidate.note._replace(
+                is_retry=candidate.note.is_retry or "retry_times" in request.meta
             )
-            if (verdict := self._traps.decide(one, lambda _: True)).action == DROP:
+            if (verdict := self._traps.decide(candidate, lambda _: True)).action == DROP:
                 self._refuse(request, verdict)
         with self._storage:
-            await self._charge(request, one)
+            await self._charge(request, candidate)
 
-    def _judge(self, request: Request, one: Candidate) -> None:
-        if not ((hold := self._policy.hold(one)) and hold.decision):
+    def _judge(self, request: Request, candidate: Candidate) -> None:
+        if not ((hold := self._policy.hold(candidate)) and hold.decision):
             return
         if hold.decision.rule == "deny":
             self._refuse(request, hold.decision)
         # Ignoring a request calls its errback, and parking must be silent.
         elif self._other and not request.errback and self._decisions.skip(request, hold.decision):
             if hold.lane:
-                one.key = self._identity.key(request)
+                candidate.key = self._identity.key(request)
                 with self._storage:
-                    self._other.park(request, one, None, hold.lane)
+                    self._other.park(request, candidate, None, hold.lane)
             raise Skipped("Parked")
 
-    async def _charge(self, request: Request, one: Candidate) -> None:
+    async def _charge(self, request: Request, candidate: Candidate) -> None:
         while self._quotas:
             for done in self._charged.keys() - internals.downloading(self._crawler):
                 self._quotas.settle(self._charged.pop(done), is_sent=True)
-            if (hold := run_steps(self._quotas.on_turn(one))) is None:
-                self._charged[request] = one
+            if (hold := run_steps(self._quotas.on_turn(candidate))) is None:
+                self._charged[request] = candidate
                 return
             if hold.decision:
                 return self._refuse(request, hold.decision)

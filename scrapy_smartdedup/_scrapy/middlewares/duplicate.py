@@ -1,29 +1,24 @@
 """Drop a link to a page that is fetched already, before Scrapy spends anything more on it."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from scrapy import Request, signals
+from scrapy import Request, Spider, signals
+from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.exceptions import NotConfigured
+from scrapy.http import Response
 
 from ...signals import decision_made
+from ..component import Component
 from ..crawl import crawl_of
 from ..job.opening import has_only_known_parts
 from ..unstable import internals
 
-if TYPE_CHECKING:
-    from scrapy import Spider
-    from scrapy.crawler import Crawler
-    from scrapy.http import Response
-    from typing_extensions import Self
-
 _SEE_EACH_LINK = ("DUPEFILTER_DEBUG", "DEPTH_LIMIT", "DEPTH_STATS_VERBOSE")
 
 
-class DuplicateMiddleware:
+class DuplicateMiddleware(Component):
     """Drops repeats in a spider's output, and stands aside if anything could notice.
 
     Most links are repeats, and each would pass every middleware and two signals to be dropped.
@@ -47,10 +42,6 @@ class DuplicateMiddleware:
         self._stats = crawler.stats
         self._is_fetched = crawl.intake.is_fetched
         self._decisions = crawl.decisions
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     def process_spider_output(
         self, response: Response, result: Iterable[Any], spider: Spider | None = None

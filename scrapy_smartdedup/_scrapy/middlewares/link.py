@@ -1,32 +1,23 @@
 """Note on each request which page it was found on, and show each item to the learner."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from scrapy import Request
+from scrapy import Request, Spider
+from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
 
 from ..._policy.note import EXPERIMENT, KEY, SECOND_FETCH, VERSION, note_in
+from ..component import Component
 from ..crawl import crawl_of
 
-if TYPE_CHECKING:
-    from scrapy import Spider
-    from scrapy.crawler import Crawler
-    from scrapy.http import Response
-    from typing_extensions import Self
 
-
-class LinkMiddleware:
+class LinkMiddleware(Component):
     """Notes the page of a spider's output, and keeps experiments from other middlewares."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._responses = crawl_of(crawler).responses
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     def process_spider_input(self, response: Response, spider: Spider | None = None) -> None:
         if _is_experiment(response):

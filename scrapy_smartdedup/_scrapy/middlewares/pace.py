@@ -1,29 +1,23 @@
 """Pause a site that refuses us, and pace the requests that did not come through our scheduler."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
 from weakref import WeakSet
 
-from scrapy import signals
+from scrapy import Request, Spider, signals
+from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, IgnoreRequest
+from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
 from ..._limits.rule import GIVEN_UP
+from ..component import Component
 from ..crawl import crawl_of
 from ..unstable import internals
-from .refusals import Refusals, send_again
-
-if TYPE_CHECKING:
-    from scrapy import Request, Spider
-    from scrapy.crawler import Crawler
-    from scrapy.http import Response
-    from typing_extensions import Self
+from .backoff import Backoff, send_again
 
 _LOOK_AGAIN = 1  # seconds at most between looks at a wait, which an operator may end
 
 
-class PaceMiddleware:
+class PaceMiddleware(Component):
     """Paces downloads. It must see a response before `RetryMiddleware` does."""
 
     def __init__(self, crawler: Crawler) -> None:
@@ -32,7 +26,7 @@ class PaceMiddleware:
         self._parse = crawl.parse
         self._site_of = crawl.site_of
         self._pace = crawl.pace
-        self._refusals = Refusals(
+        self._backoff = Backoff(
             crawler,
             crawl.config.ban_limit,
             crawl.pace,
@@ -45,10 +39,6 @@ class PaceMiddleware:
         self._put_back: WeakSet[Request] = WeakSet()
         self._is_leaving = False
         crawler.signals.connect(self._explain_stop, signals.spider_idle)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     def _explain_stop(self) -> None:
         if self._pace.given_up:
@@ -92,4 +82,4 @@ class PaceMiddleware:
         self, request: Request, response: Response, spider: Spider | None = None
     ) -> Request | Response:
         site = self._site_of(self._parse(request.url).host)
-        return self._refusals.answer(site, request, response)
+        return self._backoff.answer(site, request, response)

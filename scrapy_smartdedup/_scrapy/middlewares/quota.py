@@ -1,20 +1,13 @@
 """Stop following links into a site whose quota is spent."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from scrapy import signals
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest, NotConfigured
+from scrapy.http import Response
 from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 
 from ..._stores.background import run_steps
 from ..crawl import crawl_of
-
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.crawler import Crawler
-    from scrapy.http import Response
 
 
 class QuotaMiddleware(BaseSpiderMiddleware):
@@ -40,11 +33,11 @@ class QuotaMiddleware(BaseSpiderMiddleware):
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
         if self._storage.store.is_durable:  # it keeps what is over, for a run with a higher quota
             return request
-        one = self._reader.read(request)
-        if not (refusal := self._quotas.refusal(one)):
+        candidate = self._reader.read(request)
+        if not (refusal := self._quotas.refusal(candidate)):
             return request
-        one.key = self._identity.key(request)
-        is_duplicate = not one.dont_filter and self._is_seen(one)
+        candidate.key = self._identity.key(request)
+        is_duplicate = not candidate.dont_filter and self._is_seen(candidate)
         return request if is_duplicate or not self._decisions.skip_once(request, refusal) else None
 
     # With no part of ours nearer to the download, a request is charged as it is queued: once it
@@ -67,5 +60,5 @@ class QuotaMiddleware(BaseSpiderMiddleware):
         request, self._unconfirmed = self._unconfirmed, None
         if request:
             with self._storage:
-                run_steps(self._quotas.on_turn(one := self._reader.read(request)))
-                self._quotas.settle(one, is_sent=True)
+                run_steps(self._quotas.on_turn(candidate := self._reader.read(request)))
+                self._quotas.settle(candidate, is_sent=True)

@@ -1,24 +1,18 @@
 """Take a last look at requests that bypassed our scheduler, and read our own answers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from scrapy import Request, Spider
+from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
 
 from ..._policy.note import EXPERIMENT, UNDELIVERED, note_in
+from ..component import Component
 from ..crawl import crawl_of
 from ..own_requests import ignore
 from .bypass import Bypass, Skipped
 
-if TYPE_CHECKING:
-    from scrapy import Request, Spider
-    from scrapy.crawler import Crawler
-    from scrapy.http import Response
-    from typing_extensions import Self
 
-
-class TrapMiddleware:
+class TrapMiddleware(Component):
     """Turns on the deny list and the trap rules, which are asked as a request is queued."""
 
     def __init__(self, crawler: Crawler) -> None:
@@ -27,10 +21,6 @@ class TrapMiddleware:
         self._bypass = Bypass(crawler, crawl)
         self._responses = crawl.responses
         self._has_rounds = crawl.config.recrawl
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     async def process_request(self, request: Request, spider: Spider | None = None) -> None:
         if self._has_rounds:  # a round asks the site, and not a cache, what has changed

@@ -1,7 +1,5 @@
 """Find where the last whole record of a feed file ends, and cut off what a kill left after it."""
 
-from __future__ import annotations
-
 import csv
 import logging
 import mmap

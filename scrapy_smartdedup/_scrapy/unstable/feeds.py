@@ -1,17 +1,16 @@
 """Keep Scrapy's feeds whole when a stored job is killed and resumed."""
 
-from __future__ import annotations
-
 import csv
 import logging
 from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from itemadapter import ItemAdapter
 from scrapy import signals
+from scrapy.crawler import Crawler
 from scrapy.exporters import BaseItemExporter, CsvItemExporter, JsonLinesItemExporter
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot, FileFeedStorage, StdoutFeedStorage
 from scrapy.utils.misc import build_from_crawler
@@ -20,9 +19,6 @@ from scrapy.utils.url import strip_url
 from ..._errors import StoreError
 from .feed_files import repair_csv, repair_lines
 from .internals import feed_slots, next_batch
-
-if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
 
 logger = logging.getLogger("scrapy_smartdedup")
 

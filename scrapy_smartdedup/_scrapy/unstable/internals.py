@@ -1,18 +1,19 @@
 """Reach what is private in Scrapy, or differs between its versions."""
 
-from __future__ import annotations
-
 import asyncio
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Set
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import scrapy.core.engine
 from pydispatch import dispatcher
+from scrapy import Request
+from scrapy.core.downloader import Slot
 from scrapy.core.engine import ExecutionEngine
+from scrapy.crawler import Crawler
 from scrapy.extensions import feedexport
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot
 from scrapy.pipelines.media import MediaPipeline
@@ -20,11 +21,6 @@ from scrapy.utils.defer import deferred_f_from_coro_f, deferred_from_coro, maybe
 from twisted.internet.defer import Deferred
 
 from ..._errors import SettingError
-
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.core.downloader import Slot
-    from scrapy.crawler import Crawler
 
 _OLDEST, _NEWEST = (2, 13), (2, 19)
 
@@ -190,12 +186,17 @@ def call_later(seconds: float, function: Callable[..., object], *args: Any) -> T
     return call_later(seconds, function, *args)
 
 
-def thread_caller() -> Callable[[Callable[[], None]], object]:
-    """Return what lets other threads have a function called on the present one."""
-    if "twisted.internet.reactor" in sys.modules:
-        reactor: Any = import_module("twisted.internet.reactor")
-        return lambda function: reactor.callFromThread(function)
-    return asyncio.get_running_loop().call_soon_threadsafe
+def thread_caller(crawler: Crawler) -> Callable[[Callable[[], None]], object]:
+    """Return what lets any thread have a function called on this one, and the engine woken."""
+
+    def call(function: Callable[[], None]) -> None:
+        function()
+        wake(crawler)
+
+    if reactor := sys.modules.get("twisted.internet.reactor"):
+        return partial(reactor.callFromThread, call)
+    loop = asyncio.get_running_loop()
+    return lambda function: loop.call_soon_threadsafe(call, function)
 
 
 async def sleep(seconds: float) -> None:

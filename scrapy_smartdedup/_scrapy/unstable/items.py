@@ -1,22 +1,18 @@
 """See each item on its way to the pipelines, and what becomes of it there."""
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from itemadapter import ItemAdapter
 from scrapy import signals
+from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 
 from ..._policy.candidate import Candidate
 from ..._recrawl.items import Fate, Offer
 from . import internals
 from .whole_feeds import WholeFeeds
-
-if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
 
 
 class ItemWatcher:
@@ -27,7 +23,7 @@ class ItemWatcher:
         offer: Callable[[Any, Candidate | None], Offer | None],
         candidate_of: Callable[[Any], Candidate | None],
     ) -> None:
-        """`offer` gets each item with its request, and returns None to hold it back."""
+        """Give `offer` each item with its request. It returns None to hold the item back."""
         self._candidate_of = candidate_of
         self._crawler = crawler
         self._offer = offer

@@ -1,21 +1,15 @@
 """Save `spider.state` as the crawl goes. Scrapy saves it only at the end."""
 
-from __future__ import annotations
-
 import logging
 import pickle
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from scrapy import signals
+from scrapy import Spider, signals
+from scrapy.crawler import Crawler
 from scrapy.extensions import spiderstate
 
 from ..._errors import StoreError
-
-if TYPE_CHECKING:
-    from scrapy import Spider
-    from scrapy.crawler import Crawler
 
 logger = logging.getLogger("scrapy_smartdedup")
 

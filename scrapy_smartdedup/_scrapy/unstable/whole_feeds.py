@@ -1,14 +1,13 @@
 """Write the job's stored items to the feeds that would otherwise lack some."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from scrapy import signals
+from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot, FileFeedStorage, StdoutFeedStorage
 
 from ..._errors import StoreError
@@ -19,9 +18,6 @@ from ..events.alerts import logger
 from ..job.storage import Storage
 from . import internals
 from .feeds import can_be_continued, name_of
-
-if TYPE_CHECKING:
-    from scrapy.crawler import Crawler
 
 _OPEN_RUNS = "open feeds"  # the table of runs whose feeds are not known to be stored
 _KEEPS = "keeps items"  # in the table `job`: "all", or "some" if earlier runs kept none
@@ -108,7 +104,7 @@ class WholeFeeds:
         control = self._control
         if weak and not self._has_rounds:
             control.post("job", _KEEPS, "all" if self._is_fresh else "some", if_new=True)
-        kept, _ = control.posts("job").get(_KEEPS, ("", None))
+        kept = control.posted("job", _KEEPS).value
         self.keeps_items |= bool(kept)
         self._lacks_some = kept == "some" and not self._has_rounds
         if not (streamed := [one for one in weak if not _is_table(one)]):
@@ -153,7 +149,7 @@ class WholeFeeds:
             if self._storage.failure:
                 raise self._storage.failure
             if self._weak and (killed := self._killed_runs()):
-                own = json.loads(self._control.posts(_OPEN_RUNS)[self._worker][0])["at"]
+                own = json.loads(self._control.posted(_OPEN_RUNS, self._worker).value)["at"]
                 is_shared = self._storage.store.is_shared
                 items = self._table.current(after=min(run["at"] for _, run in killed) - 1)
                 slots = internals.feed_slots(self._exporter)

@@ -1,12 +1,16 @@
 """Keep entries that a worker has leased before its crawl asks for them."""
 
-from __future__ import annotations
-
 import time
 from bisect import insort
 from collections import Counter, deque
+from typing import NamedTuple
 
 from ..base import Entry
+
+
+class _Take(NamedTuple):
+    moment: float
+    lane: str
 
 
 class LeasedAhead:
@@ -16,14 +20,14 @@ class LeasedAhead:
         self.most = most  # of one lane
         self._entries: dict[str, list[Entry]] = {}  # in order
         self._used_at: dict[str, float] = {}  # when each of those lanes last got or gave one
-        self._takes: deque[tuple[float, str]] = deque()
+        self._takes: deque[_Take] = deque()
         self._takes_by_lane: Counter[str] = Counter()
 
     def head(self, lane: str) -> bytes | None:
         return entries[0].order if (entries := self._entries.get(lane)) else None
 
-    def count(self, prefix: str) -> int:
-        return sum(len(some) for lane, some in self._entries.items() if lane.startswith(prefix))
+    def sizes(self, prefix: str) -> dict[str, int]:
+        return {lane: len(some) for lane, some in self._entries.items() if lane.startswith(prefix)}
 
     def add(self, entry: Entry) -> None:
         insort(self._entries.setdefault(entry.lane, []), entry)
@@ -33,8 +37,9 @@ class LeasedAhead:
         if not (entries := self._entries.get(lane)):
             return None
         self._used_at[lane] = now = time.monotonic()
-        self._takes.append((now, lane))
-        self._takes_by_lane[lane] += 1
+        if self.most:
+            self._takes.append(_Take(now, lane))
+            self._takes_by_lane[lane] += 1
         if len(entries) == 1:
             del self._entries[lane], self._used_at[lane]
         return entries.pop(0)
@@ -60,8 +65,8 @@ class LeasedAhead:
         A lane that was `asked` for has run dry. It gets more than it gave, so its share can grow.
         """
         since, takes = time.monotonic() - seconds, self._takes_by_lane
-        while self._takes and self._takes[0][0] < since:
-            takes[lane := self._takes.popleft()[1]] -= 1
+        while self._takes and self._takes[0].moment < since:
+            takes[lane := self._takes.popleft().lane] -= 1
             if not takes[lane]:
                 del takes[lane]
         counts = {lane: self._target(lane) - len(self._entries.get(lane, ())) for lane in takes}

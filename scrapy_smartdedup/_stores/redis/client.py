@@ -1,7 +1,5 @@
 """Build a client for one server, a Sentinel group or a Cluster from a URL."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

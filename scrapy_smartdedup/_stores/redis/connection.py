@@ -1,7 +1,5 @@
 """Reach one job in Redis: name its keys, run its scripts, and know whether it answers."""
 
-from __future__ import annotations
-
 import re
 import threading
 import time

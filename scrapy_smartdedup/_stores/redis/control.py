@@ -1,11 +1,9 @@
 """Keep quotas, rates, bans, lists and tallies in Redis."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..base import Control
+from ..base import Control, Post
 from .connection import AT_ONCE, RedisConnection, milliseconds, quoted
 
 
@@ -47,13 +45,13 @@ class RedisControl(Control):
     def remove(self, table: str, name: str) -> bool:
         return bool(self._posts(table, "remove", name))
 
-    def posts(self, table: str) -> dict[str, tuple[str, float | None]]:
+    def posts(self, table: str) -> dict[str, Post]:
         rows, cursor = [], None
         while cursor != b"0":
             cursor, some = self._posts(table, "list", cursor or 0)
             rows += some
         return {
-            name.decode(): (value.decode(), None if left < 0 else left / 1000)
+            name.decode(): Post(value.decode(), None if left < 0 else left / 1000)
             for name, value, left in rows
             if left
         }

@@ -1,148 +1,160 @@
 """Keep the queue in Redis: sharded by key, with leases that a live worker keeps renewing."""
 
-from __future__ import annotations
-
 import heapq
 import random
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from ..._errors import StoreDown
-from ..base import QUEUED, Entry, Frontier
+from ..background import Background
+from ..base import Entry, Frontier, LaneNews
+from .ahead import LeasedAhead
 from .connection import REDIS_ERRORS, RedisConnection
-from .shard import ENTRIES_AT_ONCE, Shard, Survey, Write, member_of
+from .exchange import Exchanges
+from .shard import ENTRIES_AT_ONCE, Listed, Shard, Survey, Write, member_of
 
 # Confirmed writes that a worker can send again: far more than a replica lags behind by.
 _KEPT = 10_000
 _KEPT_PER_SHARD = 1000  # at least
 _RENEWALS_PER_LEASE = 10  # at least, so that several may fail
 _RENEWAL_SECONDS = 1.0  # at most
-
-
-def push_of(entry: Entry, if_new: bool, max_age: float | None, marks: bool) -> Write:
-    verb = "put" if not marks else "push_new" if if_new else "push"
-    item = entry.label.encode() + b"\0" + entry.payload
-    return Write(verb, member_of(entry.lane, entry.order), item, max_age or "")
-
-
-def sizes_of(listed: list[tuple[Entry, int]]) -> dict[str, int]:
-    """Return each lane's size over all shards."""
-    sizes: Counter[str] = Counter()
-    for first, size in listed:
-        sizes[first.lane] += size
-    return dict(sizes)
+_IDLE_SECONDS = 1.0  # for which a lane's entries may lie unused, as during a ban, and then go back
 
 
 class RedisFrontier(Frontier):
-    """Waits for Redis at each call. While that is down, writes wait here and reads raise."""
+    """Waits for Redis only in the calls that need an answer, while `background` runs."""
 
-    def __init__(self, redis: RedisConnection, seen: str, lease: float) -> None:
-        self._redis = redis
-        self._renew_every = min(lease / _RENEWALS_PER_LEASE, _RENEWAL_SECONDS)
+    def __init__(
+        self, redis: RedisConnection, seen: str, lease: float, background: Background, ahead: int
+    ) -> None:
+        """Open the queue. Up to `ahead` entries of a lane are leased before they are asked for."""
         kept = max(_KEPT // len(redis.shards), _KEPT_PER_SHARD)
+        self._redis, self._background, self._ahead = redis, background, LeasedAhead(ahead)
         self._shards = [Shard(redis, keys, seen, lease, kept) for keys in redis.shards]
-        self._heads: dict[str, dict[Shard, bytes]] = {}  # by lane, as last heard
-        self._listed_at: list[int] = []  # each shard's changes when the queued lanes were listed
+        self.exchanges = Exchanges(self._shards, background, self._ahead)
+        self._moves = 0
+        self._sizes: Counter[tuple[Shard, str]] = Counter()  # as they were last listed
+        self._renew_every = min(lease / _RENEWALS_PER_LEASE, _RENEWAL_SECONDS)
         self._closing = threading.Event()
-        self._renewer: threading.Thread | None = None
+        # A thread renews the leases, so that a callback that blocks does not cost them.
+        self._renewer = threading.Thread(None, self._renew, "smartdedup-leases", daemon=True)
 
-    def _shard_of(self, entry: Entry) -> Shard:
-        return self._shards[self._redis.shard_of(entry.key)]
+    def _shard_of(self, key: bytes) -> Shard:
+        return self._shards[self._redis.shard_of(key)]
 
-    def flush(self) -> None:
-        """Return once Redis has every write."""
-        for shard in self._shards:
-            shard.send({})
+    def push(self, entry: Entry) -> None:
+        self._put("put", entry)
 
-    def _write(self, shard: Shard, write: Write) -> None:
-        shard.add(write)
+    def offer(
+        self, entry: Entry, then: Callable[[bool], object], max_age: float | None = None
+    ) -> None:
+        self._put("push_new", entry, max_age or "", then)
+
+    def push_if_new(self, entry: Entry, max_age: float | None = None) -> bool:
+        """Wait for the answer. While Redis is down, every key is taken to be new."""
+        answers: list[bool] = []
+        self.offer(entry, answers.append, max_age)
         with suppress(StoreDown):
-            shard.send({})
+            self.exchanges.flush()
+        return all(answers)
 
-    def push(
+    def _put(
         self,
+        verb: str,
         entry: Entry,
-        *,
-        if_new: bool = False,
-        max_age: float | None = None,
-        marks: bool = True,
-    ) -> bool:
-        shard = self._shard_of(entry)
-        self._write(shard, push_of(entry, if_new, max_age, marks))
-        if shard.has_refused_last():
-            return False
-        self._note_head(entry.lane, entry)
-        return True
+        max_age: float | str = "",
+        then: Callable[[bool], object] | None = None,
+    ) -> None:
+        shard, item = self._shard_of(entry.key), entry.label.encode() + b"\0" + entry.payload
+        write = Write(verb, member_of(entry.lane, entry.order), item, max_age)
+        self.exchanges.expect_head(shard, entry.lane, entry.order)
+        self.exchanges.write(shard, write, then)
 
-    def _note_head(self, lane: str, entry: Entry) -> None:
-        heads, shard = self._heads.setdefault(lane, {}), self._shard_of(entry)
-        heads[shard] = min(heads.get(shard, entry.order), entry.order)
-
-    def _set_head(self, lane: str, shard: Shard, head: bytes | None) -> bool:
-        """Return whether that is news."""
-        heads = self._heads.setdefault(lane, {})
-        known = heads.pop(shard, None)
-        if head:
-            heads[shard] = head
-        elif not heads:
-            del self._heads[lane]
-        return head != known
+    def ask_seen(self, key: bytes, then: Callable[[bool], object]) -> None:
+        self.exchanges.write(self._shard_of(key), Write("ask", key), lambda new: then(not new))
 
     def head(self, lane: str) -> bytes | None:
-        return min(self._heads.get(lane, {}).values(), default=None)
+        heads = self.exchanges.heads.get(lane, {})
+        return self._ahead.head(lane) or min(heads.values(), default=None)
+
+    def is_at_hand(self, lane: str) -> bool:
+        if must_wait := self._background.is_running and self.exchanges.must_lease(lane):
+            self.exchanges.asked.add(lane)
+            self.exchanges.send_soon()
+        return not must_wait
+
+    def take_news(self) -> LaneNews | None:
+        news, self.exchanges.news = self.exchanges.news, None
+        return news
 
     def take(self, lane: str) -> Entry | None:
         self._start_renewing()
-        self.flush()
-        while heads := self._heads.get(lane):
-            shard = min(heads, key=heads.__getitem__)
-            taken, left = shard.send({lane: 1})
-            self._set_head(lane, shard, left[lane])
-            # An entry of another lane comes from a lost reply, and its lease will run out.
-            if taken and taken[0].lane == lane:
-                shard.in_hand.add(member_of(lane, taken[0].order))
-                return taken[0]
-        return None
+        if not self._background.is_running:
+            self.exchanges.lease_now(lane)
+        entry = self._ahead.take(lane)
+        if self._ahead.is_low(lane) and lane in self.exchanges.heads:
+            self.exchanges.send_soon()
+        return entry
 
     def finish(self, entry: Entry) -> None:
-        """Finish a request, or raise in an outage: it must outlast the pushes of all its links."""
-        self.flush()
-        self._finish_now(entry)
-
-    def _finish_now(self, entry: Entry) -> None:
-        shard, member = self._shard_of(entry), member_of(*entry[:2])
-        self._write(shard, Write("finish", member))
-        shard.in_hand.discard(member)
+        """Finish a request once all of its links are stored, whichever shards they go to."""
+        self.exchanges.when_stored(partial(self._let_go, entry, "finish"))
 
     def move(self, entry: Entry, lane: str) -> None:
-        shard, member = self._shard_of(entry), member_of(*entry[:2])
+        self.exchanges.expect_head(self._shard_of(entry.key), lane, entry.order)
+        self._let_go(entry, "move", member_of(lane, entry.order))
+
+    def _let_go(self, entry: Entry, verb: str, target: bytes = b"") -> None:
+        shard, member = self._shard_of(entry.key), member_of(entry.lane, entry.order)
         shard.in_hand.discard(member)
-        self._write(shard, Write("move", member, member_of(lane, entry.order)))
-        self._note_head(lane, entry)
+        self.exchanges.write(shard, Write(verb, member, target))
 
     def move_lane(self, source: str, target: str, limit: int | None = None) -> bool:
-        if source != target:
-            for shard in self._shards:
-                self._write(shard, Write("move_lane", source.encode(), target.encode()))
-            self._heads.pop(source, None)
-            self.lanes(target)
+        for shard in self._shards if source != target else ():
+            self._start_move(shard, Write("move_lane", source.encode(), target.encode()))
         return True
+
+    def move_sample(self, source: str, target: str) -> None:
+        sizes = [self._sizes[shard, source] for shard in self._shards]
+        if not any(sizes):
+            return super().move_sample(source, target)
+        (shard,) = random.choices(self._shards, sizes)
+        self._sizes[shard, source] -= 1
+        write = Write("move_one", source.encode(), target.encode(), random.random())
+        self._start_move(shard, write)
+
+    def _start_move(self, shard: Shard, write: Write) -> None:
+        self._moves += 1
+        self.exchanges.must_look = True  # which finds the target lane
+        self.exchanges.write(shard, write, self._end_move)
+
+    def _end_move(self, _: object = None) -> None:
+        self._moves -= 1
+
+    @property
+    def is_moving(self) -> bool:
+        return self._moves > 0
 
     def drop_lane(self, lane: str) -> None:
         for shard in self._shards:
-            self._write(shard, Write("drop_lane", lane.encode()))
+            self.exchanges.write(shard, Write("drop_lane", lane.encode()))
 
     def sample(self, lane: str) -> Entry | None:
-        self.flush()
+        self.exchanges.flush()
         sizes, entries = zip(*(shard.sample(lane) for shard in self._shards), strict=True)
         return random.choices(entries, sizes)[0] if any(sizes) else None
+
+    def scan(self, lane: str) -> Iterator[Entry]:
+        self.exchanges.flush()
+        return heapq.merge(*(shard.scan(lane) for shard in self._shards))
 
     def _survey(self, prefix: str = "", lanes: int = 0) -> list[Survey]:
         """Survey every shard, once it has all our writes."""
         while True:
-            self.flush()
+            self.exchanges.flush()
             surveys = [shard.survey(prefix, "", lanes) for shard in self._shards]
             for shard, survey in zip(self._shards, surveys, strict=True):
                 shard.expect(survey)
@@ -150,45 +162,64 @@ class RedisFrontier(Frontier):
                 return surveys
 
     def lanes(self, prefix: str = "") -> dict[str, int]:
-        surveys = self._survey(prefix, ENTRIES_AT_ONCE)
-        listed: list[tuple[Entry, int]] = []
-        for shard, survey in zip(self._shards, surveys, strict=True):
+        listed: list[Listed] = []
+        for shard, survey in zip(self._shards, self._survey(prefix, ENTRIES_AT_ONCE), strict=True):
             listed += survey.lanes
             if len(survey.lanes) == ENTRIES_AT_ONCE:
-                listed += shard.lanes(prefix, after=survey.lanes[-1][0].lane)
-        self._heard_of(prefix, listed, surveys)
-        return sizes_of(listed)
+                listed += shard.lanes(prefix, after=survey.lanes[-1].first.lane)
+        return dict(self._sizes_of(listed) + Counter(self._ahead.sizes(prefix)))
 
-    def _heard_of(
-        self, prefix: str, listed: list[tuple[Entry, int]], surveys: list[Survey]
-    ) -> None:
-        self._heads = {k: v for k, v in self._heads.items() if not k.startswith(prefix)}
-        for first, _ in listed:
-            self._note_head(first.lane, first)
-        if prefix == QUEUED:
-            self._listed_at = [survey.changes for survey in surveys]
+    def lanes_soon(self, prefixes: list[str], then: Callable[[dict[str, int]], object]) -> None:
+        def answer(listed: list[Listed]) -> None:
+            self._end_move()
+            then(self._sizes_of(listed))
+
+        def work() -> list[Listed]:
+            return [lane for shard in self._shards for lane in shard.lanes_under(prefixes)]
+
+        self._moves += 1
+        self.exchanges.when_stored(partial(self._background.run, work, answer, self._end_move))
+
+    def _sizes_of(self, listed: list[Listed]) -> Counter[str]:
+        """Return each lane's size over all shards, and remember those in each for sampling."""
+        self._sizes, sizes = Counter(), Counter[str]()
+        for first, size in listed:
+            self._sizes[self._shard_of(first.key), first.lane] = size
+            sizes[first.lane] += size
+        return sizes
 
     def waiting(self, prefix: str = "") -> int:
-        return sum(survey.waiting for survey in self._survey(prefix))
-
-    def scan(self, lane: str) -> Iterator[Entry]:
-        self.flush()
-        return heapq.merge(*(shard.scan(lane) for shard in self._shards))
+        stored = sum(survey.waiting for survey in self._survey(prefix))
+        return stored + sum(self._ahead.sizes(prefix).values())
 
     def leased(self) -> int:
         return sum(survey.leased for survey in self._survey())
 
     def is_idle(self) -> bool:
+        exchanges = self.exchanges
+        if not (exchanges.is_idle or exchanges.has_seen_leases):
+            exchanges.must_look = True
+            exchanges.send_soon()
+        return exchanges.is_idle
+
+    def poll(self) -> None:
         self._start_renewing()  # which also ends the leases of dead workers
-        surveys = self._survey()
-        # Shards are read one after another, so only two equal readings show one moment.
-        is_unchanged = [survey.changes for survey in surveys] == self._listed_at
-        return is_unchanged and not any(survey.leased for survey in surveys)
+        self._give_back(_IDLE_SECONDS)
+        self.exchanges.must_look = True
+        self.exchanges.send()
+
+    def _give_back(self, unused_seconds: float) -> None:
+        for entry in self._ahead.take_unused(unused_seconds):
+            self.move(entry, entry.lane)
+
+    def stop_leasing(self) -> None:
+        self.exchanges.wait()
+        self._ahead.most = 0
+        self.exchanges.asked.clear()
+        self._give_back(0)
 
     def _start_renewing(self) -> None:
-        """Renew leases in a thread, so that a callback that blocks does not cost them."""
-        if self._renewer is None:
-            self._renewer = threading.Thread(None, self._renew, "smartdedup-leases", daemon=True)
+        if self._renewer.ident is None:
             self._renewer.start()
 
     def _renew(self) -> None:
@@ -199,7 +230,7 @@ class RedisFrontier(Frontier):
 
     def close(self) -> None:
         self._closing.set()
-        if self._renewer:
+        if self._renewer.is_alive():
             self._renewer.join(_RENEWAL_SECONDS)
         with suppress(StoreDown):
             for shard in self._shards:

@@ -1,7 +1,5 @@
 """Keep seen keys in Redis, exact or in Bloom filters."""
 
-from __future__ import annotations
-
 from ..base import Seen
 from .connection import RedisConnection
 

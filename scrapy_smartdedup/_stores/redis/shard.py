@@ -1,10 +1,8 @@
 """Write to one shard of the queue, and read from it, for one worker."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Iterator, Mapping
-from itertools import count
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 from ..._errors import StoreEmptied
@@ -27,10 +25,17 @@ def _entry(member: bytes, item: bytes = b"") -> Entry:
 class Write(NamedTuple):
     """Holds a change to the queue, as exchange.lua reads it."""
 
-    verb: str  # ask, put, push, push_new, finish, move, move_one, move_lane or drop_lane
+    verb: str  # ask, put, push_new, finish, move, move_one, move_lane or drop_lane
     subject: bytes  # a member, a lane or a key
     value: bytes = b""  # the item, or where it moves to
     number: float | str = ""  # a key's greatest age, or how far into its lane the one entry is
+
+
+class Listed(NamedTuple):
+    """Holds a lane of one shard."""
+
+    first: Entry  # without its contents
+    size: int
 
 
 class Survey(NamedTuple):
@@ -40,7 +45,7 @@ class Survey(NamedTuple):
     leased: int
     written: int  # the number of this worker's last write
     waiting: int  # in all lanes with the prefix
-    lanes: list[tuple[Entry, int]]  # each listed lane's first entry, without contents, and size
+    lanes: list[Listed]
 
 
 class Shard:
@@ -79,11 +84,6 @@ class Shard:
         self._writes.append(write)
         self._added += 1
         return self._added
-
-    def has_refused_last(self) -> bool:
-        is_refused = self._added in self.refused
-        self.refused.clear()
-        return is_refused
 
     def expect(self, survey: Survey) -> None:
         """Have the next `send` repeat the writes that Redis has lost."""
@@ -133,14 +133,22 @@ class Shard:
         changes, leased, written, waiting, listed = self._run(
             "survey", self._worker, prefix, after, lanes
         )
-        return Survey(changes, leased, written, waiting, [(_entry(m), size) for m, size in listed])
+        found = [Listed(_entry(member), size) for member, size in listed]
+        return Survey(changes, leased, written, waiting, found)
 
-    def lanes(self, prefix: str, after: str = "") -> Iterator[tuple[Entry, int]]:
+    def lanes(self, prefix: str, after: str = "") -> Iterator[Listed]:
         while True:
             yield from (some := self.survey(prefix, after, ENTRIES_AT_ONCE).lanes)
             if len(some) < ENTRIES_AT_ONCE:
                 return
-            after = some[-1][0].lane
+            after = some[-1].first.lane
+
+    def lanes_under(self, prefixes: list[str]) -> list[Listed]:
+        """List lanes in one pass, unless that takes more calls than one for each prefix."""
+        most = ENTRIES_AT_ONCE * len(prefixes)
+        if len(listed := list(islice(self.lanes(prefixes[0][0]), most))) < most:
+            return listed
+        return list({lane for prefix in prefixes for lane in self.lanes(prefix)})
 
     def sample(self, lane: str) -> tuple[int, Entry | None]:
         """Return the size of this shard's part of the lane, and a random entry of it."""

@@ -1,11 +1,8 @@
 """Keep a job in Redis, for any number of workers."""
 
-from __future__ import annotations
-
 import json
 import math
 import random
-import time
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -15,21 +12,20 @@ from urllib.parse import unquote
 from redis import RedisCluster
 
 from ..._errors import StoreError
+from ..background import Background
 from ..base import Store
-from ..description import FORMAT, checked
-from ..upgrades import safe_request
-from .batched import BatchedFrontier
+from ..description import checked
+from ..upgrades import upgrade_redis
 from .blobs import RedisBlobs
-from .connection import AT_ONCE, NAMESPACE, REDIS_ERRORS, RETRY_SECONDS, RedisConnection
+from .connection import AT_ONCE, NAMESPACE, REDIS_ERRORS, RedisConnection
 from .control import RedisControl
 from .frontier import RedisFrontier
-from .journal import BatchedJournal, RedisJournal
+from .journal import RedisJournal
 from .seen import RedisSeen
 
 CLUSTER_SHARDS = 16  # enough to spread a job over the masters of most Clusters
 _BLOOM_BITS = 1 << 30  # in one shard: a quarter of the longest string, so that it can still grow
 _SIZE_SAMPLE = 100  # keys, and members of a key, from which a job's size is estimated
-_OLD_WORKER_SECONDS = 12  # a worker of format 1 that has stopped is listed for ten more
 
 
 def connect(build: Callable[[], Any], job: str, name: str) -> RedisConnection:
@@ -93,10 +89,11 @@ class RedisStore(Store):
         shape: Mapping[str, Any] | None,
         shards: int | None = None,
         lease: float = 30,
-        ahead: int | None = None,
+        ahead: int = 0,
+        background: Background | None = None,
     ) -> None:
-        """With no `shape`, only look in on the job. With `ahead`, see `BatchedFrontier`."""
-        super().__init__()
+        """Open the job, or with no `shape` only look in. For `ahead`, see `RedisFrontier`."""
+        super().__init__(background)
         self.redis = redis
         self.name, self.job = redis.name, redis.job
         self.control, self.blobs = RedisControl(redis), RedisBlobs(redis)
@@ -108,12 +105,8 @@ class RedisStore(Store):
             redis.call(redis.client.set, self._description, json.dumps(new), nx=True)
         self._open(shape)
         self.seen = RedisSeen(redis, self.shape["seen"])
-        if ahead is None:
-            self.frontier = RedisFrontier(redis, self.shape["seen"], lease)
-            self.journal = RedisJournal(redis, has_index=self.shape["format"] > 1)
-        else:
-            frontier = BatchedFrontier(redis, self.shape["seen"], lease, self.background, ahead)
-            self.frontier, self.journal = frontier, BatchedJournal(redis, frontier, self.background)
+        self.frontier = RedisFrontier(redis, self.shape["seen"], lease, self.background, ahead)
+        self.journal = RedisJournal(redis, self.shape, self.frontier.exchanges, self.background)
         self.frontier.leased()  # fails if a shard, or a key of it, is missing
 
     def _stored(self) -> bytes | None:
@@ -129,8 +122,8 @@ class RedisStore(Store):
         if not self.shape.get("ready"):
             self._begin_shards()
             self.shape = {**self.shape, "ready": True}
-        if wanted and json.loads(stored)["format"] < FORMAT:
-            self._upgrade(stored)
+        if wanted:
+            upgrade_redis(redis, self.control, stored)
         if self.shape != json.loads(stored):
             redis.call(redis.client.set, self._description, json.dumps(self.shape))
 
@@ -141,31 +134,6 @@ class RedisStore(Store):
             fields = ["capacity", capacity, "error_rate", self.shape["bloom_error_rate"]]
         for keys in redis.shards:
             redis.script(("begin",), keys, redis.epoch, *fields)
-
-    def _upgrade(self, stored: bytes) -> None:
-        """Wait for the workers of an earlier release to stop: they cannot read what we write."""
-        deadline = time.monotonic() + _OLD_WORKER_SECONDS
-        while self.control.posts("workers") and self._stored() == stored:
-            if time.monotonic() > deadline:
-                raise StoreError(
-                    f"workers of an earlier release are running the job on {self.name}. "
-                    "Stop them all, and start again"
-                )
-            time.sleep(RETRY_SECONDS)
-        for keys in self.redis.shards:
-            self.redis.call(self._unpickle, keys.items)
-        if json.loads(stored)["format"] == 1:
-            RedisJournal(self.redis, has_index=False).make_index()
-            shards = self.redis.shards
-            _unlink(self.redis, [keys.meta.removesuffix("meta") + "counts" for keys in shards])
-
-    def _unpickle(self, key: str) -> None:
-        client = self.redis.client
-        for member, item in client.hscan_iter(key, count=AT_ONCE):
-            label, _, data = item.partition(b"\0")
-            if (safe := safe_request(data)) != data:
-                # A worker that has upgraded the job meanwhile may have finished the request.
-                self.redis.evaluate(("replace",), [key], member, label + b"\0" + safe)
 
     def may_evict(self) -> bool:
         """Return whether a full server would delete keys. Even those that expire matter."""
@@ -182,12 +150,10 @@ class RedisStore(Store):
         return False
 
     def ask_seen(self, key: bytes, then: Callable[[bool], object]) -> None:
-        if isinstance(self.frontier, BatchedFrontier):
-            return self.frontier.ask_seen(key, then)
-        return super().ask_seen(key, then)
+        self.frontier.ask_seen(key, then)
 
     def commit(self) -> None:
-        self.frontier.flush()
+        self.frontier.exchanges.flush()
 
     def close(self) -> None:
         self.background.stop()
@@ -203,11 +169,11 @@ class RedisStore(Store):
         small = list(keys - large)
         sample = random.sample(small, min(len(small), _SIZE_SAMPLE))
         with suppress(*REDIS_ERRORS):  # an ACL may forbid MEMORY
-            sizes = [
+            of_shards, of_sample = [
                 sum(redis.client.memory_usage(key, samples=_SIZE_SAMPLE) or 0 for key in some)
                 for some in (large, sample)
             ]
-            return int(sizes[0] + sizes[1] * len(small) / max(len(sample), 1))
+            return int(of_shards + of_sample * len(small) / max(len(sample), 1))
         return None
 
     def clear_requests(self) -> None:

@@ -1,7 +1,5 @@
 """Keep the stored items in SQLite."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..base import Blobs

@@ -1,7 +1,5 @@
 """Use one SQLite file, and raise its errors as `StoreError`."""
 
-from __future__ import annotations
-
 import re
 import sqlite3
 from collections.abc import Sequence
@@ -34,7 +32,7 @@ class SqliteConnection:
     """Gathers writes in one transaction until `commit`. After an error, none is committed."""
 
     def __init__(self, path: Path | None, version: int, *, check: bool = False) -> None:
-        """`version` is the newest format to accept. `check` reads the whole file for damage."""
+        """Open a file whose format is `version` or older. `check` reads it all for damage."""
         self._name = str(path or ":memory:")
         self._version = version
         self._failure: StoreError | None = None

@@ -1,14 +1,12 @@
 """Keep quotas, rates, bans, lists and tallies in SQLite."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..base import Control
+from ..base import Control, Post
 from .connection import SqliteConnection
 
 _SCHEMA = """
@@ -105,13 +103,11 @@ class SqliteControl(Control):
             sql = f"DELETE FROM posts WHERE board = ? AND name = ? AND {_LIVE}"
             return self._db.write(sql, [table, name, now])
 
-    def posts(self, table: str) -> dict[str, tuple[str, float | None]]:
+    def posts(self, table: str) -> dict[str, Post]:
         with self._lock:
             now = time.time()
             sql = f"SELECT name, value, until - ? FROM posts WHERE board = ? AND {_LIVE}"
-            return {
-                name: (value, left) for name, value, left in self._db.run(sql, [now, table, now])
-            }
+            return {name: Post(*post) for name, *post in self._db.run(sql, [now, table, now])}
 
     def tally(self, table: str, counts: Mapping[str, int], ttl: float | None) -> dict[str, int]:
         with self._step() as now:

@@ -1,7 +1,5 @@
 """Keep the queue in SQLite."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Iterator
 
@@ -26,18 +24,8 @@ class SqliteFrontier(Frontier):
         self._db = db
         self._seen = seen
 
-    def push(
-        self,
-        entry: Entry,
-        *,
-        if_new: bool = False,
-        max_age: float | None = None,
-        marks: bool = True,
-    ) -> bool:
-        if marks and not self._seen.add(entry.key, max_age) and if_new:
-            return False
+    def push(self, entry: Entry) -> None:
         self._db.write("REPLACE INTO queue VALUES (0, ?, ?, ?, ?)", entry)
-        return True
 
     def head(self, lane: str) -> bytes | None:
         position: bytes | None = self._db.value(f"SELECT min(position) {_IN_LANE}", [lane])
@@ -51,10 +39,11 @@ class SqliteFrontier(Frontier):
         return None
 
     def finish(self, entry: Entry) -> None:
-        self._db.write(f"DELETE FROM queue WHERE {_ENTRY}", entry[:2])
+        self._db.write(f"DELETE FROM queue WHERE {_ENTRY}", [entry.lane, entry.order])
 
     def move(self, entry: Entry, lane: str) -> None:
-        self._db.write(f"UPDATE queue SET leased = 0, lane = ? WHERE {_ENTRY}", [lane, *entry[:2]])
+        sql = f"UPDATE queue SET leased = 0, lane = ? WHERE {_ENTRY}"
+        self._db.write(sql, [lane, entry.lane, entry.order])
 
     def move_lane(self, source: str, target: str, limit: int | None = None) -> bool:
         if source == target:

@@ -1,7 +1,5 @@
 """Keep the journal in SQLite."""
 
-from __future__ import annotations
-
 from ..base import Journal, Rows
 from .connection import SqliteConnection
 

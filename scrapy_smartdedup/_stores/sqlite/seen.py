@@ -1,7 +1,5 @@
 """Keep seen keys in SQLite, exact or in Bloom filters."""
 
-from __future__ import annotations
-
 import time
 
 from ..._errors import StoreError

@@ -1,7 +1,5 @@
 """Keep a job in a folder, for one crawl at a time."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -86,7 +84,7 @@ class FolderStore(Store):
     is_durable = True
 
     def __init__(self, folder: Path, shape: Mapping[str, Any] | None) -> None:
-        """With no `shape`, only look in on the job: a crawl may be running it."""
+        """Open the job, or with no `shape` only look in, as a crawl may be running it."""
         super().__init__()
         self.name = str(folder)
         self._folder = folder

@@ -43,7 +43,7 @@ local function write(verb, subject, value, figure)
       movable = movable - 1
     end
     if movable == 0 then return end
-  elseif verb == 'put' or mark(string.sub(subject, -8), figure) or verb == 'push' then
+  elseif verb == 'put' or mark(string.sub(subject, -8), figure) then
     put(subject, value)
   else
     return 0

@@ -1,7 +1,5 @@
 """Find the lanes in which other workers have queued requests."""
 
-from __future__ import annotations
-
 from collections.abc import Set
 
 from .shard import Survey
@@ -9,7 +7,7 @@ from .shard import Survey
 LANES_PER_LOOK = 100  # so a look costs the same however many sites a job has
 
 
-class Walk:
+class Looks:
     """Goes round one shard's queued lanes again and again, some at each look."""
 
     def __init__(self) -> None:
@@ -24,15 +22,13 @@ class Walk:
         return survey.changes == self._complete_at and not survey.leased
 
     def advance(self, survey: Survey, known: Set[str]) -> dict[str, bytes | None]:
-        """Return the first order of each lane that was listed, and None for known lanes that are
-        empty.
-        """
+        """Return the first order of each listed lane, and None for known lanes that are empty."""
         heads: dict[str, bytes | None] = {first.lane: first.order for first, _ in survey.lanes}
         if not self.after:
             self._began_at, self._lanes = survey.changes, set()
         self._lanes.update(heads)
         if len(heads) == LANES_PER_LOOK:
-            self.after = survey.lanes[-1][0].lane
+            self.after = survey.lanes[-1].first.lane
             return heads
         self.after, self.is_first_pass = "", False
         if survey.changes == self._began_at:

@@ -11,18 +11,17 @@ from .._pages.text import rough_digest
 from .._policy.decision import PARK, Decision
 from .._urls.canonical import Url
 from .._urls.dates import is_dated
-from .kinds import ON_PAYING, Case
+from .kinds import ON_PAYING, Case, Kind
 from .ledger import Ledger, fact
 from .links import DATED, LIST, PLAIN, STEP
 from .noise import Noise
 from .reading import Reading, clauses_of
 from .repeats import Repeats
 
-WALL = "wall"  # the kind under which such requests are parked
-WALLED = Decision(PARK, "wall", "(a login, challenge or 503 page)")
+PARKED_AS_BLOCKED = Decision(PARK, "wall", "(a login, challenge or 503 page)")
 OUTAGES = (408, 429, 502, 503, 504)
-RUN = 4  # equal answers in a row, for different URLs, that look like a wall
-MAX_TRIES = 31  # at a wall that nothing gets past, with pauses of 1, 2, 4 and 8 seconds
+RUN = 4  # equal answers in a row, for different URLs, that look like a block
+MAX_TRIES = 31  # at a block that nothing gets past, with pauses of 1, 2, 4 and 8 seconds
 _REMEMBERED = 200
 
 
@@ -42,7 +41,7 @@ class _Run(NamedTuple):
 
     answer: _Answer = _Answer(0)
     length: int = 0
-    kind: str = ""  # of the last link
+    kind: Kind | None = None  # of the last link
 
 
 def _links_in(page: Page, case: Case) -> int:
@@ -52,33 +51,33 @@ def _links_in(page: Page, case: Case) -> int:
 def _is_listed_page(url: Url, case: Case) -> bool:
     """Return whether a real page was listed here.
 
-    A calendar's empty days differ only in their dates, as a wall's answers may.
+    A calendar's empty days differ only in their dates, as the answers of a block may.
     """
     is_day = not case.position.label and is_dated(url.target)
     return case.is_row and case.position.role != DATED and not is_day
 
 
-class Walls:
+class BlockedPages:
     __slots__ = ("_ledger", "_noise", "_recent", "_repeats", "_run", "_tries", "_waited")
 
     def __init__(self, ledger: Ledger, noise: Noise, repeats: Repeats) -> None:
         self._ledger, self._noise, self._repeats = ledger, noise, repeats
-        self._recent: Bounded[str, _Answer] = Bounded(_REMEMBERED)  # that may have been a wall's
+        self._recent: Bounded[str, _Answer] = Bounded(_REMEMBERED)  # that may have been blocked
         self._run = _Run()
         self._tries = self._waited = 0  # requests and seconds, since the last success
 
-    def is_behind(self, url: str) -> bool:
+    def was_blocked(self, url: str) -> bool:
         return "wall" in self._ledger.notes and bool(self._ledger.facts.get(fact("wall " + url)))
 
     def _is_due(self, case: Case) -> bool:
         """Return whether a real page was to be expected."""
         at, record = case.position, self._ledger.record(case.kind)
         is_likely = case.is_row or case.is_titled or at.role != PLAIN or record.paid > 1
-        return is_likely and (case.kind[0] == ON_PAYING or not at.is_behind_view)
+        return is_likely and (case.kind.basis == ON_PAYING or not at.is_behind_view)
 
     def observe_failure(self, url: Url, case: Case, status: int) -> tuple[str, ...]:
-        is_walled = status in OUTAGES and (self._is_due(case) or self.is_behind(url.text))
-        return self._wall({url.text: _Answer(status)}) if is_walled else ()
+        is_blocked = status in OUTAGES and (self._is_due(case) or self.was_blocked(url.text))
+        return self._block({url.text: _Answer(status)}) if is_blocked else ()
 
     def observe(
         self,
@@ -91,15 +90,15 @@ class Walls:
         *,
         is_listing: bool,
     ) -> tuple[str, ...]:
-        """Return the URLs that are now taken to have met a wall.
+        """Return the URLs that are now taken to have been blocked.
 
         This one need not be among them.
         """
         ledger, is_moved = self._ledger, final.path != url.path
         is_login = self._is_login(final, page, reading)
-        was_walled = ledger.facts.get(fact("wall " + url.text)) if "wall" in ledger.notes else None
+        was_blocked = ledger.facts.get(fact("wall " + url.text)) if "wall" in ledger.notes else None
         is_own = (reading.has_text or is_listing) and not (is_login or is_moved or status >= 300)
-        if not was_walled and (is_own or not self._is_due(case)):
+        if not was_blocked and (is_own or not self._is_due(case)):
             return self._end_run(case) if is_own else ()
         said = filter(None, clauses_of(self._repeats.without_counters(url, reading.texts)))
         exact = final.path.encode(errors="replace") if is_moved else b",".join(said)
@@ -107,20 +106,20 @@ class Walls:
         is_cut_off = case.position.role in (STEP, DATED) and not _links_in(page, case)
         if status in (401, 403) or (is_login and is_cut_off):
             self._recent.put(url.text, answer)
-            return self._wall_recent(answer)
-        if was_walled:
+            return self._block_recent(answer)
+        if was_blocked:
             return self._try_again(url.text, answer)
         length = self._run.length + 1 if answer.is_like(self._run.answer) else 1
         self._run = _Run(answer, length, case.kind)
         is_suspect = _is_listed_page(url, case) and _links_in(page, case) < LIST
         is_suspect = is_suspect or bool(is_moved and ledger.record(case.kind).paid)
         is_gone = status in (404, 410) or (is_moved and final.path == "/")
-        if is_gone or not is_suspect or was_walled == 0:  # it has been fetched again once
+        if is_gone or not is_suspect or was_blocked == 0:  # it has been fetched again once
             return ()
         self._recent.put(url.text, answer)
         is_known = ledger.facts.get(fact(f"wall answer {answer.exact}"))
-        is_walled = is_known or length >= self._run_needed(case, url, final, is_login=is_login)
-        return self._wall_recent(answer) if is_walled else ()
+        is_blocked = is_known or length >= self._run_needed(case, url, final, is_login=is_login)
+        return self._block_recent(answer) if is_blocked else ()
 
     def _is_login(self, url: Url, page: Page, reading: Reading) -> bool:
         """Return whether the page asks for a login.
@@ -136,7 +135,7 @@ class Walls:
         return True
 
     def _run_needed(self, case: Case, url: Url, final: Url, *, is_login: bool) -> int:
-        """Return how many equal answers in a row make a wall."""
+        """Return how many equal answers in a row make a block."""
         paid = self._ledger.record(case.kind).paid
         if is_login:
             return 2
@@ -149,19 +148,19 @@ class Walls:
     def _end_run(self, case: Case) -> tuple[str, ...]:
         """End a run of equal answers.
 
-        A wall may have stood from the first item on, when nothing was known of their kind.
+        A block may have stood from the first item on, when nothing was known of their kind.
         """
         run, self._run = self._run, _Run()
-        is_wall = run.length >= RUN and run.kind == case.kind and case.is_row
-        return self._wall_recent(run.answer) if is_wall else ()
+        is_blocked = run.length >= RUN and run.kind == case.kind and case.is_row
+        return self._block_recent(run.answer) if is_blocked else ()
 
-    def _wall_recent(self, answer: _Answer) -> tuple[str, ...]:
-        return self._wall({url: one for url, one in self._recent.items() if one.is_like(answer)})
+    def _block_recent(self, answer: _Answer) -> tuple[str, ...]:
+        return self._block({url: one for url, one in self._recent.items() if one.is_like(answer)})
 
-    def _wall(self, answers: dict[str, _Answer]) -> tuple[str, ...]:
+    def _block(self, answers: dict[str, _Answer]) -> tuple[str, ...]:
         ledger = self._ledger
         for url, answer in answers.items():
-            if not self.is_behind(url) and ledger.notes.get("wall") != "passed":
+            if not self.was_blocked(url) and ledger.notes.get("wall") != "passed":
                 ledger.note("wall", "stands")
             for name in (url, f"answer {answer.exact}", f"words {answer.words}"):
                 ledger.facts.put(fact("wall " + name))
@@ -169,11 +168,11 @@ class Walls:
         return tuple(answers)
 
     def _try_again(self, url: str, answer: _Answer) -> tuple[str, ...]:
-        """Judge the answer to a URL that has met a wall before."""
+        """Judge the answer to a URL that has been blocked before."""
         facts = self._ledger.facts
         known = facts.get(fact(f"wall answer {answer.exact}"))
         if known or (answer.words and facts.get(fact(f"wall words {answer.words}"))):
-            return self._wall({url: answer})
+            return self._block({url: answer})
         facts.put(fact("wall " + url), 0)
         self._ledger.note("wall", "passed")
         self._tries = self._waited = 0
@@ -184,22 +183,20 @@ class Walls:
         if self._ledger.notes.get("wall") == "stands":
             self._ledger.note("wall", "partial")
 
-    def review(self, walled: int) -> tuple[bool, int, float]:
-        """Return whether to release the walled requests; or else how many to try, or how long to
-        wait.
-        """
+    def review(self, blocked: int) -> tuple[bool, int, float]:
+        """Return whether to release the requests, how many to try, and how long to wait."""
         state = self._ledger.notes.get("wall")
         if state == "passed":
             self._ledger.note("wall", "partial")
             return True, 0, 0
         stands = state == "stands"
-        if self._tries >= (MAX_TRIES if stands else min(walled, MAX_TRIES)):
+        if self._tries >= (MAX_TRIES if stands else min(blocked, MAX_TRIES)):
             return False, 0, 0
         if stands and self._tries > 2 * self._waited:
             wait, self._waited = self._waited + 1, 2 * self._waited + 1
             return False, 0, wait
         count = min(
-            walled, (2 * self._waited + 1 if stands else MAX_TRIES) - self._tries, self._tries + 1
+            blocked, (2 * self._waited + 1 if stands else MAX_TRIES) - self._tries, self._tries + 1
         )
         self._tries += count
         return False, count, 0

@@ -1,11 +1,12 @@
 """Pause a site that answers 429, or 503 with `Retry-After`, and have the request wait."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
 
 from ..._limits.bans import retry_after
 from ..._limits.pace import Pace
@@ -13,11 +14,6 @@ from ..._policy.note import amend, note_in
 from ..events.alerts import Alerts
 from ..events.failures import is_handled
 from ..job.storage import Storage
-
-if TYPE_CHECKING:
-    from scrapy import Request
-    from scrapy.crawler import Crawler
-    from scrapy.http import Response
 
 _SAFE_TO_REPEAT = ("GET", "HEAD")  # any other request is sent again only if Scrapy would
 
@@ -30,7 +26,7 @@ def send_again(request: Request) -> Request:
     return again
 
 
-class Refusals:
+class Backoff:
     def __init__(
         self,
         crawler: Crawler,

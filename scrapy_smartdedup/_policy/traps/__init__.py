@@ -1,1 +1,0 @@
-"""Find the traps that show in a URL, a file for each."""
