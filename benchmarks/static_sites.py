@@ -11,6 +11,7 @@ import json
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,9 +66,11 @@ def crawl(url: str, settings: dict) -> None:
     print(json.dumps({"seconds": time.process_time() - began[0], "saved": saved}))
 
 
-def result_of(url: str, settings: dict) -> dict:
-    command = [sys.executable, __file__, "--crawl", url, json.dumps(settings)]
-    return json.loads(subprocess.check_output(command))
+def results_of(url: str, settings: list[dict]) -> list[dict]:
+    """The crawls run at the same time, so that all meet the same load."""
+    commands = [[sys.executable, __file__, "--crawl", url, json.dumps(one)] for one in settings]
+    with ThreadPoolExecutor(len(commands)) as pool:
+        return [*map(json.loads, pool.map(subprocess.check_output, commands))]
 
 
 def compare(name: str, root: Path, allowances: list[int]) -> None:
@@ -78,11 +81,11 @@ def compare(name: str, root: Path, allowances: list[int]) -> None:
     with subprocess.Popen(serve, cwd=folder, **pipes) as server:
         try:
             server.stdout.readline()
-            stock = result_of(url, {})
+            addon = {"ADDONS": {"scrapy_smartdedup.Addon": 100}}
+            settings = [{**addon, "SMART_DEDUP_ALLOWANCE": one} for one in allowances]
+            stock, *others = results_of(url, [{}, *settings])
             cells = [name, f"{len({*stock['saved']}):,}"]
-            for allowance in allowances:
-                addon = {"ADDONS": {"scrapy_smartdedup.Addon": 100}}
-                ours = result_of(url, {**addon, "SMART_DEDUP_ALLOWANCE": allowance})
+            for ours in others:
                 lost = sorted({*stock["saved"]} - {*ours["saved"]})
                 cells += [f"{len(lost):,}", f"{ours['seconds'] / stock['seconds']:.2f}×"]
                 print(*lost[:: len(lost) // 8 + 1], file=sys.stderr)
