@@ -47,6 +47,13 @@ def program(name, advice):
     return shutil.which(name)
 
 
+@pytest.fixture(autouse=True)
+def no_rule_fails(caplog):
+    """A rule's exception is only logged, which must not hide it from a test."""
+    yield
+    assert not [one for one in caplog.get_records("call") if "A rule has failed" in str(one.msg)]
+
+
 @pytest.fixture
 def serve():
     with Sites() as sites:

@@ -1,5 +1,6 @@
 """Hold a request for its site's ban, rate and quotas."""
 
+import logging
 import math
 import os
 
@@ -104,6 +105,10 @@ class SiteQuotas(Rule):
             return Hold(Decision(DROP, "quota", site, refusal.limit), lane)
         self._alert(site, f"{refusal.limit} pages for this period")
         reason = PERIOD_QUOTA if refusal.wait > _LONGEST_WAIT else ""
+        if candidate.lane and not self._context.config.dry_run:
+            until = "run" if reason and self._context.store.is_durable else "period"
+            message = "Requests to %s wait for the next %s"
+            self._context.events.say_once(logging.INFO, message, site, until)
         return Hold(Decision(DROP, "period_quota", site, refusal.limit), None, refusal.wait, reason)
 
     def on_done(self, candidate: Candidate, reply: Reply | None, *, has_failed: bool) -> None:

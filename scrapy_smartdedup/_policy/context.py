@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -29,11 +30,12 @@ class Installed(NamedTuple):
 
 
 class Events:
-    """Takes what a rule has to tell. Outside a crawl, nobody listens."""
+    """Takes what a rule has to tell. Outside a crawl, only the log listens."""
 
     def count(self, name: str, by: int = 1) -> None: ...
 
-    def say_once(self, level: int, message: str, *args: object) -> None: ...
+    def say_once(self, level: int, message: str, *args: object) -> None:
+        logging.getLogger("scrapy_smartdedup").log(level, message, *args)
 
     def alert(self, cause: str, site: str, message: str) -> None: ...
 
@@ -67,7 +69,7 @@ class Context:
     key_of: Callable[[Any], bytes] | None = None  # of a request
     has_fingerprinter: bool = False  # of the project's own
     waits_for_seeds: bool = False  # as a `RedisSpider` does
-    plan: list[Step] = field(default_factory=list)  # taken as soon as the hook has returned
+    plan: list[Step] = field(default_factory=list)  # steps for the scheduler to take
     _shared: dict[object, Any] = field(default_factory=dict)
 
     def shared(self, make: Callable[[Context], T]) -> T:

@@ -17,7 +17,7 @@ FILTER = "SmartDupeFilter"
 class Hold(NamedTuple):
     """Keeps a request from the downloader. With no lane and no wait, it leaves the queue."""
 
-    decision: Decision | None = None  # to announce
+    decision: Decision | None = None  # announced, unless the request only waits
     lane: Lane | None = None
     wait: float = 0  # seconds
     stop_reason: str = ""  # a stored job does not wait that long, and ends with this reason
@@ -34,7 +34,7 @@ class Rule:
 
     components: ClassVar[Collection[str]] = (FILTER,)
     meanings: ClassVar[Mapping[str, str]] = {}  # by the name in its decisions; `{}` is the figure
-    is_trap: ClassVar[bool] = False  # exempt requests then pass it by
+    is_trap: ClassVar[bool] = False  # it is not asked to queue or dequeue an exempt request
 
     def __init__(self, context: Context) -> None:
         self._context = context

@@ -11,6 +11,7 @@ from .._stores.base import QUEUED, Store
 
 _ROUNDS = "rounds"
 _LOCKS = "round locks"
+_BUSY = "busy spiders"  # workers whose spider may ask for more once it hears that it is idle
 _LOCK_SECONDS = 30  # after which a dead worker's lock is free; a live one keeps renewing its own
 _OPENING_SECONDS = 60  # for emptying the last round's seen set
 _POLL = 0.1  # seconds
@@ -38,6 +39,7 @@ class Numbering:
         self._lease = lease
         self._name = uuid.uuid4().hex
         self._looked_at = 0.0
+        self._is_busy = self._is_ending = False  # as the other workers have been told
         self.current: dict[str, Any] = {}
         self.is_open = False  # whether this worker may write into the current round
 
@@ -85,8 +87,25 @@ class Numbering:
 
         A round can end without a busy worker only once that worker's leases have run out.
         """
-        if not self.is_open or time.monotonic() > self._looked_at + self._lease / 2:
+        every = min(self._lease, _LOCK_SECONDS) / 2
+        if not self.is_open or time.monotonic() > self._looked_at + every:
             self.look()
+            if self.is_open and self._is_busy:
+                self._store.control.post(_BUSY, self._name, "", self._lease)
+            if self.is_open and self._is_ending:
+                self.may_end()
+
+    def tell(self, *, is_busy: bool) -> None:
+        """Tell the other workers whether this one's spider has yet to hear that it is idle."""
+        if self._store.is_shared and is_busy != self._is_busy:
+            if is_busy:
+                self._store.control.post(_BUSY, self._name, "", self._lease)
+            else:
+                self._store.control.remove(_BUSY, self._name)
+            self._is_busy = is_busy
+
+    def is_other_spider_busy(self) -> bool:
+        return bool(self._store.control.posts(_BUSY).keys() - {self._name})
 
     def has_work(self) -> bool:
         return bool(self._store.frontier.waiting(QUEUED) or self._store.frontier.leased())
@@ -110,13 +129,14 @@ class Numbering:
         is_held = control.posted(_LOCKS, name).value == self._name
         return control.post(_LOCKS, name, self._name, seconds, if_new=not is_held)
 
-    def may_end(self) -> bool:
+    def may_end(self, more_seconds: float = 0) -> bool:
         """Return whether this worker is the one that samples, checks and sums up."""
-        return self._lock(
-            f"ending {self.current['round']} {self.current.get('ended')}", _LOCK_SECONDS
-        )
+        name = f"ending {self.current['round']} {self.current.get('ended')}"
+        self._is_ending = self._lock(name, _LOCK_SECONDS + more_seconds)
+        return self._is_ending
 
     def ending(self, tally: dict[str, Any]) -> SaveAndPost:
         """Return the step that ends the round, as the next `look` will find."""
+        self._is_ending = False
         fields = {**self.current, **tally, "ended": time.time()}
         return SaveAndPost(_ROUNDS, str(self.number), json.dumps(fields))

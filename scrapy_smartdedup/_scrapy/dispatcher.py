@@ -1,6 +1,5 @@
 """Hand requests to the engine: lanes take turns, and each request must pass the rules."""
 
-import logging
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -267,12 +266,6 @@ class Dispatcher:
 
     def _put_back(self, entry: Entry, hold: Hold) -> None:
         stop_reason = hold.stop_reason if self._storage.store.is_durable else ""
-        if hold.decision:
-            message, until = (
-                "Requests to %s wait for the next %s",
-                "run" if stop_reason else "period",
-            )
-            self._decisions.say_once(logging.INFO, message, hold.decision.pattern, until)
         self._queue.put_back(entry)
         self._rest(entry.lane, hold.wait, stop_reason)
 

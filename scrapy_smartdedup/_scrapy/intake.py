@@ -56,7 +56,7 @@ class Intake:
             and _KEYED_OTHERWISE.isdisjoint(request.meta)
         )
 
-    def is_fetched(self, request: Request) -> bool:
+    def is_settled(self, request: Request) -> bool:
         """Return whether `admit` would call it a duplicate, with no more to do."""
         return bool(self._recent.get(request.url)) and self._is_plain(request)
 
@@ -73,7 +73,7 @@ class Intake:
     def link(self, request: Request) -> Decision | None:
         """Show a request to the rules that see repeats too, and return why it is refused."""
         for rule in self._policy.on_link:
-            with self._context.storage:
+            with self._context.storage, self._policy.faults:
                 refusal = rule.on_link(self._reader.read(request))
                 self._planner.run()
                 if refusal:
@@ -110,7 +110,9 @@ class Intake:
         self, request: Request, candidate: Candidate, refusal: Decision, accept: Accept
     ) -> Decision | None:
         """Tell the rules of a refusal, and return it unless one has the request queued."""
-        is_queued = any(rule.on_refused(candidate, refusal) for rule in self._policy.on_refused)
+        is_queued = False
+        with self._policy.faults:
+            is_queued = any(rule.on_refused(candidate, refusal) for rule in self._policy.on_refused)
         self._planner.run()
         if candidate.is_settled and candidate.raw in self._recent:
             self._recent[candidate.raw] = True

@@ -61,13 +61,17 @@ class Responses:
         """Note that our scheduler has handed the request to the engine."""
         self._downloads[request] = _Download(candidate, is_scheduled=True)
         for rule in self._policy.on_send:
-            rule.on_send(candidate)
+            with self._storage, self._policy.faults:
+                rule.on_send(candidate)
 
     def ended(self, request: Request, *, is_cut_off: bool) -> str | None:
         """Tell the rules that a request is over. Return the cause, if it has failed for good."""
         download, cause = self._downloads[request], self._failures.cause_of(request)
         for rule in self._policy.on_done:
-            rule.on_done(download.candidate, download.reply, has_failed=bool(cause) or is_cut_off)
+            with self._policy.faults:
+                rule.on_done(
+                    download.candidate, download.reply, has_failed=bool(cause) or is_cut_off
+                )
         self._planner.run()
         return cause
 
@@ -100,7 +104,7 @@ class Responses:
         request.meta.pop(REPEATS, None)
         reply = download.reply = self._read(response, download)
         for rule in self._policy.on_response:
-            with self._storage:
+            with self._storage, self._policy.faults:
                 rule.on_response(candidate, reply)
         if candidate.note.role in OURS:
             self._decisions.downloaded(request, "experiment")
@@ -160,14 +164,14 @@ class Responses:
             self._decisions.say_once(logging.WARNING, message, type(item))
             return
         for rule in self._policy.on_item:
-            with self._storage:
+            with self._storage, self._policy.faults:
                 rule.on_item(download.candidate, download.reply, ItemAdapter(item))
 
     def callback_ended(self, response: Response) -> None:
         if (download := self._find(response)) and download.reply:
             download.reply.is_done = True
             for rule in self._policy.on_callback_end:
-                with self._storage:
+                with self._storage, self._policy.faults:
                     rule.on_callback_end(download.candidate, download.reply)
             if not self._context.installed.scheduler:  # then it lasts as long as its request
                 download.reply.body = b""

@@ -59,4 +59,4 @@ def test_a_link_that_cannot_be_judged_is_followed(serve, crawl):
     site = serve(lambda visit: page(prose(visit.path), ["/item/1"]))
     done = crawl(site.url(), spider=f"{__name__}.WithAFault", clean=False)
     assert "/item/1" in done.pages
-    assert done.log.count("could not be judged") == 1
+    assert done.log.count("A rule has failed") == 1

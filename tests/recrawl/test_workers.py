@@ -3,13 +3,16 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 from scrapy_redis.spiders import RedisSpider
 from support.shop import Shop
 from support.sites import wait_for
 
+from scrapy_smartdedup._scrapy.unstable.internals import sleep
+
 from .test_daily import Daily, Products, delivered, still_there
-from .test_items import prices, prices_of
+from .test_items import InTwoPhases, prices, prices_of
 
 
 def test_a_worker_that_starts_just_after_the_end_opens_no_round(serve, crawl, redis):
@@ -42,6 +45,24 @@ def test_a_worker_that_slept_past_its_lease_writes_nothing(serve, crawl, redis):
     assert sleeper.wait().items == []
     assert prices(daily.table()) == prices_of(shop)
     assert delivered(daily()) == {}
+
+
+class Lingering(InTwoPhases):
+    """Hears late that it is idle, as on a busy machine."""
+
+    async def start(self):
+        async for request in super().start():
+            yield request
+        (Path.cwd() / "began").touch()
+        await sleep(self.settings.getfloat("LINGER"))
+
+
+def test_a_round_waits_until_every_spider_has_heard_that_it_is_idle(serve, crawl, redis):
+    where = {"SMART_DEDUP_REDIS_URL": redis.url}
+    daily = Daily(crawl, serve(Shop(2)), where, f"{__name__}.Lingering", round_gap=None)
+    slow = daily.start(LINGER=4)
+    wait_for((slow.folder / "began").exists)
+    assert all("Round 1:" in one.log for one in (daily(), slow.wait()))
 
 
 class Fed(RedisSpider, Products):

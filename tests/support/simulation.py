@@ -133,6 +133,7 @@ def simulate(
     seed=0,
     listen=False,
     report=None,
+    clean=True,
     **settings,
 ):
     """Return what the site and the spider saw. `report` is given the crawler, in its process."""
@@ -163,7 +164,7 @@ def simulate(
         log = (folder / "log").read_text()
         assert (folder / "result").exists(), log[-4000:]
         done = pickle.loads((folder / "result").read_bytes())
-    assert "Traceback" not in log, log[log.find("Traceback") - 300 :][:4000]
+    assert not (clean and "Traceback" in log), log[log.find("Traceback") - 300 :][:4000]
     done.log, done.targets = log, set(done.pages)
     done.ended = done.stats.get("finish_reason") == "finished"
     return done

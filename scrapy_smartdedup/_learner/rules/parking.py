@@ -2,9 +2,7 @@
 
 import logging
 from collections import defaultdict
-from traceback import format_exc
 
-from ..._errors import StoreError
 from ..._policy.candidate import Candidate
 from ..._policy.context import Context
 from ..._policy.decision import DUPLICATE, PARK, Decision
@@ -16,7 +14,7 @@ from ..._stores.labels import RELEASED, SAMPLED, Label, Lane
 from ..._urls.keys import key_of
 from ..kinds import Kind
 from ..learner import Learner
-from ..links import COMPOSED, Link, Position, position_of
+from ..links import Link, position_of
 from .requests import RecentPages, learner_for, link_of, parks
 
 
@@ -68,14 +66,7 @@ class Parking(Rule):
         if candidate.parent and not (candidate.note.place or candidate.redirects):
             page = self._recent.observed.get(candidate.parent.text)
             seen = page.observation if page else None
-            try:
-                at = learner.link(candidate.url, candidate.callback, candidate.parent, seen).at
-            except StoreError:
-                raise
-            except Exception:  # raised into Scrapy, it would lose the request
-                message = "A link could not be judged, so it is followed. Please report this:\n%s"
-                self._context.events.say_once(logging.ERROR, message, format_exc())
-                at = Position(COMPOSED)
+            at = learner.link(candidate.url, candidate.callback, candidate.parent, seen).at
             candidate.note = candidate.note._replace(place=tuple(at))
 
     def on_refused(self, candidate: Candidate, decision: Decision) -> bool:

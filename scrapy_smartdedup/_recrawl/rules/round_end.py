@@ -19,6 +19,7 @@ from ..targets import Reason, Target
 from .kept_items import table_for
 from .reading import RoundReader
 
+_BYTES_A_SECOND = 300_000  # of records, that a slow machine sums up
 OWED_LANE = "owed"  # copies of requests that are wanted after all, for when the crawl is idle
 
 
@@ -43,11 +44,14 @@ class RoundEnd:
 
     def goes_on(self, requests: int, idles: int) -> bool:
         """Return whether there is more to do, given how often the spider has asked and idled."""
+        numbering, histories = self._numbering, self._round.histories
+        must_wait = numbering.is_other_spider_busy()  # first, so that the sync brings all it did
         self._reader.redigest(self._round)
-        self._round.histories.sites.sync_now()
-        if not self._numbering.may_end() or self._numbering.has_work():
+        histories.sites.sync_now()
+        if numbering.has_work():
             return True
-        if self._probe() or self._release_owed() or self._sample():
+        may_end = numbering.may_end()
+        if may_end and (self._probe() or self._release_owed() or self._sample()):
             return True
         # A spider may ask for more once it is idle, and what it has not linked yet is not gone.
         if self._requests != requests:
@@ -55,10 +59,15 @@ class RoundEnd:
         if self._idles == idles:
             self._context.plan.append(LetSpiderIdle())
             return False
-        checks = self._ending.to_check()
-        for check in checks:
+        numbering.tell(is_busy=False)
+        if must_wait or not may_end:
+            return True
+        # No lock can be renewed while all records are gone through.
+        size = sum(history.size for _, history in histories.each(histories.names()))
+        checks = self._ending.to_check() if numbering.may_end(size / _BYTES_A_SECOND) else None
+        for check in checks or ():
             self._ask(check, check.record.url)
-        if not checks:
+        if checks == []:
             self._finish()
         return True
 

@@ -90,7 +90,7 @@ class Rounds(Rule):
     def _begin(self, histories: Histories) -> None:
         is_full = bool(self.numbering.current.get("is_full"))
         self.round = Round(histories, self.numbering.number, is_full=is_full)
-        self._cleared = 0  # the spider's requests, so that the end of the round can tell of work
+        self._requests = 0  # the spider's requests, so that the end of the round can tell of work
         self._in_flight: dict[Candidate, Target] = {}
         self._keys_in_flight = Counter[int]()
         self._pages: dict[Candidate, _Page] = {}
@@ -130,6 +130,8 @@ class Rounds(Rule):
             if len(request.meta.get("redirect_urls", ())) > candidate.note.hops:
                 self._redirected(candidate)
         elif not candidate.parent:
+            self._requests += 1
+            self.numbering.tell(is_busy=True)
             self.round.started(self._reader.target(candidate))
         elif pages := self._by_url.get(candidate.parent.text):
             page = next((page for page in pages[:-1] if page.mentions.of(candidate.url)), pages[-1])
@@ -214,7 +216,7 @@ class Rounds(Rule):
             reason, target = _visit_in(candidate)
             self._in_flight[candidate] = target
             self._keys_in_flight[target.key] += 1
-            self._cleared += reason != Reason.TWICE and candidate.note.role != notes.UNDELIVERED
+            self._requests += reason != Reason.TWICE and candidate.note.role != notes.UNDELIVERED
 
     def on_response(self, candidate: Candidate, reply: Reply) -> None:
         if not (candidate.note.visit and self._is_open() and candidate in self._in_flight):
@@ -434,12 +436,12 @@ class Rounds(Rule):
         if idle.hosts is not None:
             return None
         self.numbering.look()
-        if not self._is_open() or (self._is_fed and not self._cleared):
+        if not self._is_open() or (self._is_fed and not self._requests):
             return None
         self._end = self._end or RoundEnd(
             self._context, self.numbering, self.round, self._reader, is_fed=self._is_fed
         )
-        goes_on = self._end.goes_on(self._cleared, idle.spider_idles)
+        goes_on = self._end.goes_on(self._requests, idle.spider_idles)
         return _POLL * self._context.store.is_shared if goes_on else None
 
 

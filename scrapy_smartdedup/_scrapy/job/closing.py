@@ -87,6 +87,7 @@ class Closing:
         if self._rounds:
             self._close_round(self._rounds)
         self._housekeeping.stop(reason)
+        self._warn_of_unsaved()
         outcome = self._outcome(reason)
         store, decisions = self._storage.store, self._decisions
         stats = self._stats.get_stats()
@@ -103,8 +104,19 @@ class Closing:
         self._alerts.close()
         store.close()
 
+    def _warn_of_unsaved(self) -> None:
+        if self._storage.is_down:
+            with self._storage:
+                return self._storage.store.commit()
+            logger.error(
+                "The crawl ends while %s is down. The next run fetches the pages in hand again, "
+                "but a request that no page made, such as a seed, may not have been stored",
+                self._storage.store.name,
+            )
+
     def _close_round(self, rounds: Rounds) -> None:
         with self._storage:
+            rounds.numbering.tell(is_busy=False)
             if rounds.numbering.is_open:  # the crawl may have been stopped just as the round ended
                 rounds.numbering.look()
         store, current = self._storage.store, rounds.numbering.current

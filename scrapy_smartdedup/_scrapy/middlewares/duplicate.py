@@ -1,4 +1,4 @@
-"""Drop a link to a page that is fetched already, before Scrapy spends anything more on it."""
+"""Drop a link to a page that is fetched, or sure to be, before Scrapy spends more on it."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any
@@ -40,7 +40,7 @@ class DuplicateMiddleware(Component):
         assert crawler.stats is not None
         self._crawler = crawler
         self._stats = crawler.stats
-        self._is_fetched = crawl.intake.is_fetched
+        self._is_settled = crawl.intake.is_settled
         self._decisions = crawl.decisions
 
     def process_spider_output(
@@ -66,7 +66,7 @@ class DuplicateMiddleware(Component):
         )
 
     def _drops(self, output: Any, response: Response) -> bool:
-        if not (isinstance(output, Request) and self._is_fetched(output)):
+        if not (isinstance(output, Request) and self._is_settled(output)):
             return False
         self._decisions.count_duplicate()
         self._stats.inc_value("dupefilter/filtered")
