@@ -40,6 +40,9 @@ SITES = {
     "mail archive": Site("imagej+pipermail", "imagej-devel"),  # at e1ba8566b0
     "large family tree": Site("jruaux+gramps"),  # at 271ff54998
     "league": Site("SaltNLightSpeaker+SaltNLightBaseball"),  # at c7b82d4120
+    "museum": Site("collective-archive+collective-archive.github.io"),  # at 0af39aeecc
+    "translated family tree": Site("pierrelouys+grampstest"),  # at ec4d693b09
+    "cairo": Site("libcairo2-doc", "usr/share/gtk-doc/html/cairo"),
 }
 
 
