@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ SITES = {
     "large family tree": Site("jruaux+gramps"),  # at 271ff54998
     "league": Site("SaltNLightSpeaker+SaltNLightBaseball"),  # at c7b82d4120
     "museum": Site("collective-archive+collective-archive.github.io"),  # at 0af39aeecc
-    "translated family tree": Site("pierrelouys+grampstest"),  # at ec4d693b09
+    "translated family tree": Site("pierrelouys+grampstest", "it"),  # at ec4d693b09
     "cairo": Site("libcairo2-doc", "usr/share/gtk-doc/html/cairo"),
 }
 
@@ -69,6 +70,19 @@ def crawl(url: str, settings: dict) -> None:
     print(json.dumps({"seconds": time.process_time() - began[0], "saved": saved}))
 
 
+class Files(SimpleHTTPRequestHandler):
+    def translate_path(self, path: str) -> str:
+        """As on GitHub Pages, `/about` is `about.html`."""
+        file = super().translate_path(path)
+        return file + ".html" if Path(file + ".html").is_file() else file
+
+
+def serve(port: int) -> None:
+    with ThreadingHTTPServer(("127.0.0.1", port), Files) as server:
+        print("ready", flush=True)
+        server.serve_forever()
+
+
 def results_of(url: str, settings: list[dict]) -> list[dict]:
     """The crawls run at the same time, so that all meet the same load."""
     commands = [[sys.executable, __file__, "--crawl", url, json.dumps(one)] for one in settings]
@@ -78,10 +92,10 @@ def results_of(url: str, settings: list[dict]) -> list[dict]:
 
 def compare(name: str, root: Path, allowances: list[int]) -> None:
     site, port = SITES[name], free_port()
-    serve = [sys.executable, "-u", "-m", "http.server", "-b", "127.0.0.1", str(port)]
+    command = [sys.executable, str(Path(__file__).resolve()), "--serve", str(port)]
     folder, url = root / site.source / site.folder, f"http://127.0.0.1:{port}/{site.start}"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(serve, cwd=folder, **pipes) as server:
+    with subprocess.Popen(command, cwd=folder, **pipes) as server:
         try:
             server.stdout.readline()
             addon = {"ADDONS": {"scrapy_smartdedup.Addon": 100}}
@@ -100,6 +114,8 @@ def compare(name: str, root: Path, allowances: list[int]) -> None:
 def main() -> None:
     if sys.argv[1:2] == ["--crawl"]:
         return crawl(sys.argv[2], json.loads(sys.argv[3]))
+    if sys.argv[1:2] == ["--serve"]:
+        return serve(int(sys.argv[2]))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", default=SITES, help=f"of {', '.join(SITES)}")
