@@ -7,10 +7,11 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from . import rates
 from .history import Count, Fact, History
 from .links import LISTED, LISTS_IT, last_listed, may_be_linked, pass_links_on
 from .records import CHANGED, GONE, KEPT_GONE, NEW, Flag, Record, merged
-from .round import Round, is_unchecked
+from .round import Round, is_trusted, is_unchecked
 from .targets import Reason
 
 _SAMPLE_SHARE = 0.025
@@ -403,6 +404,10 @@ class Ending:
                 continue
             if record.flags & Flag.REDIRECTS:
                 continue
+            if record.changed == self._number and history.counted(Count.UNPROMPTED, key):
+                is_shown = record.owed == self._number and is_trusted(history, record, record.cause)
+                if not is_shown:
+                    rates.note_change(history, record)
             record.flags = record.flags & ~Flag.LEADS | Flag.LEADS * (key in leaders)
             record.revision += 1
             history.put(key, record)

@@ -32,6 +32,7 @@ class Count(Enum):
     SAMPLED_CHANGED = _OF_ONE_ROUND + "changed"
     OPEN = _OF_ONE_ROUND + "open"  # pages that could be seen without a login
     REDIRECTS = _OF_ONE_ROUND + "redirects"  # by the key that they lead to
+    UNPROMPTED = _OF_ONE_ROUND + "unprompted"  # by key: a change was found before any row showed it
     UNLINKED = _OF_ONE_ROUND + "unlinked"
     TRIES, HITS = "tries", "hits"  # by cause: the fetches that it prompted, and the changes found
     VISITS, CHANGES, ROUNDS = "visits", "changes", "rounds"  # by shape, for its rate of change

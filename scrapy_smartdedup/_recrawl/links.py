@@ -118,7 +118,8 @@ def may_be_linked(record: Record, number: int) -> bool:
 
 
 def owe(record: Record, number: int, cause: int) -> None:
-    if 0 < record.fetched < number:
+    """Note a reason to fetch a known page. One that this round has fetched is not due by it."""
+    if 0 < record.fetched <= number:
         record.owed, record.cause = max(number, record.owed), cause | record.open_cause
 
 

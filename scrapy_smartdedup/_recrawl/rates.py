@@ -6,7 +6,6 @@ from .history import Count, History
 from .records import Record
 
 STALE = 0.025  # the chance of a change at which a page is due; on average it is half that
-_COUNTS = Count.VISITS, Count.CHANGES, Count.ROUNDS
 _PRIOR = 0.2  # changes that a shape's rate counts for, beside a page's own: few pages may be busy
 
 
@@ -21,17 +20,22 @@ def changes_per_round(visits: float, changes: float, rounds: float) -> float:
     return -math.log((visits - changes + 0.5) / (visits + 0.5)) * visits / rounds
 
 
-def note_visit(history: History, record: Record, number: int, *, has_changed: bool) -> None:
+def note_visit(history: History, record: Record, number: int) -> None:
     """Count a visit that no row prompted, as only those are a fair sample."""
-    age = number - record.fetched
-    record.unlisted_changes += has_changed
-    record.watched += age
-    for name, count in zip(_COUNTS, (1, has_changed, age), strict=True):
-        history.count(name, record.shape, by=count)
+    record.watched += (age := number - record.fetched)
+    history.count(Count.VISITS, record.shape)
+    history.count(Count.ROUNDS, record.shape, by=age)
+
+
+def note_change(history: History, record: Record) -> None:
+    """Count a change that such a visit found, and that no row of its round announced."""
+    record.unlisted_changes += 1
+    history.count(Count.CHANGES, record.shape)
 
 
 def is_due(history: History, key: int, record: Record, number: int) -> bool:
-    counts = (history.counted(name, record.shape) for name in _COUNTS)
+    names = Count.VISITS, Count.CHANGES, Count.ROUNDS
+    counts = (history.counted(name, record.shape) for name in names)
     if not (of_shape := changes_per_round(*counts)):
         return False
     rate = (record.unlisted_changes + _PRIOR) / (record.watched + _PRIOR / of_shape)

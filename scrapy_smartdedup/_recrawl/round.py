@@ -26,14 +26,19 @@ def _trial(history: History, record: Record, cause: int) -> int:
     return -cause if history.is_trap(record) else cause
 
 
+def is_trusted(history: History, record: Record, cause: int) -> bool:
+    """Return False once the rows that change in this way have proved to mislead."""
+    trial = _trial(history, record, cause)
+    tries, hits = (history.counted(name, trial) for name in (Count.TRIES, Count.HITS))
+    return tries < _ROW_TRIES or hits >= _ROW_HITS * tries
+
+
 def _owed(history: History, record: Record) -> str | None:
     if not (cause := record.open_cause):
         return None
     if cause & CARRIES_NEWS:
         return Reason.WHOLE
-    trial = _trial(history, record, cause)
-    tries, hits = (history.counted(name, trial) for name in (Count.TRIES, Count.HITS))
-    return Reason.ROW if cause & DOUBT or tries < _ROW_TRIES or hits >= _ROW_HITS * tries else None
+    return Reason.ROW if cause & DOUBT or is_trusted(history, record, cause) else None
 
 
 def is_unchecked(history: History, record: Record, number: int) -> bool:
@@ -327,7 +332,9 @@ class Round:
             history.count(Count.TRIES, trial := _trial(history, record, cause))
             history.count(Count.HITS, trial, by=has_changed and not is_idle)
         elif visit.reason in (Reason.DUE, Reason.OVERDUE, Reason.SAMPLE):
-            rates.note_visit(history, record, self.number, has_changed=has_changed)
+            rates.note_visit(history, record, self.number)
+            if has_changed:
+                history.count(Count.UNPROMPTED, visit.target.key)
         if visit.reason == Reason.SAMPLE:
             history.count(Count.SAMPLED, record.shape)
             history.count(Count.SAMPLED_CHANGED, record.shape, by=has_changed)

@@ -12,7 +12,7 @@ from scrapy.http import TextResponse
 from scrapy_smartdedup._pages import rows
 from scrapy_smartdedup._recrawl.content import missing_like
 from scrapy_smartdedup._recrawl.history import History
-from scrapy_smartdedup._recrawl.rates import changes_per_round, is_due, note_visit
+from scrapy_smartdedup._recrawl.rates import changes_per_round, is_due, note_change, note_visit
 from scrapy_smartdedup._recrawl.records import Record, Row, merged
 from scrapy_smartdedup._scrapy.pages import mentions_in
 from scrapy_smartdedup._urls.canonical import UrlParser
@@ -100,8 +100,9 @@ def test_changes_that_were_missed_between_visits_are_allowed_for():
 def test_a_page_that_has_changed_falls_due_before_one_that_has_not():
     history, busy, quiet = History(), Record(fetched=1), Record(fetched=1)
     for n in range(200):
-        note_visit(history, busy if n == 0 else Record(fetched=1), 6, has_changed=n == 0)
-    note_visit(history, quiet, 6, has_changed=False)
+        note_visit(history, busy if n == 0 else Record(fetched=1), 6)
+    note_change(history, busy)
+    note_visit(history, quiet, 6)
     assert [is_due(history, 500, record, 10) for record in (busy, quiet)] == [True, False]
 
 

@@ -155,3 +155,19 @@ def test_a_link_that_one_worker_noted_follows_a_redirect_that_another_took(tmp_p
         Ending(one.round).to_check()
         record = one.round.histories["a.test"].get(target("/p/1").key)
     assert (record.linked, record.parent) == (1, target("/").key)
+
+
+@pytest.mark.parametrize("is_shown", [True, False])
+def test_a_change_that_a_row_shows_later_in_the_round_makes_no_page_due(days, is_shown):
+    days.fetch("/", flags=Flag.START)
+    days.crawl("/", PRODUCTS)
+    days.end()
+    for path in PRODUCTS[:10]:
+        answer = Answer(200, parse(target(path).url), Content({1: b"new price"}))
+        days.round.commit(days.round.visit(target(path), Reason.OVERDUE, answer))
+    days.fetch("/", flags=Flag.START)
+    days.link("/", PRODUCTS[:10], row=2 if is_shown else 1)
+    days.link("/", PRODUCTS[10:])
+    days.end()
+    days.link("/", PRODUCTS[10:])
+    assert (Reason.DUE in map(days.reason, PRODUCTS[10:])) != is_shown
