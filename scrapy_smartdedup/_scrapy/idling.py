@@ -96,8 +96,8 @@ class Idling:
             self._queue.parked_lanes(hosts, partial(self._review_hosts, hosts))
 
     def _review_hosts(self, hosts: set[str], parked: Mapping[str, int]) -> None:
-        for rule in self._policy.on_idle:
-            rule.on_idle(Idle(parked, hosts))
+        for on_idle in self._policy.on_idle:
+            on_idle(Idle(parked, hosts))
         self._planner.run()
         internals.wake(self._crawler)
 
@@ -114,8 +114,8 @@ class Idling:
         self._storage.save()
         self._planner.lets_spider_idle = False
         idle = Idle(self._queue.lanes(PARKED), spider_idles=self._spider_idles)
-        for rule in self._policy.on_idle:
-            wait = rule.on_idle(idle)
+        for on_idle in self._policy.on_idle:
+            wait = on_idle(idle)
             self._planner.run()
             if dispatcher.has_work:
                 internals.wake(self._crawler)
@@ -123,7 +123,7 @@ class Idling:
             if wait is not None:
                 self._wake_at(time.monotonic() + wait)
                 return True
-            if rule is self._policy.on_idle[-1] or dispatcher.unfinished_because():
+            if on_idle is self._policy.on_idle[-1] or dispatcher.unfinished_because():
                 break
             if not frontier.is_idle():  # another worker may have released some meanwhile
                 return True

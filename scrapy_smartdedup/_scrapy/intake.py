@@ -72,9 +72,9 @@ class Intake:
 
     def link(self, request: Request) -> Decision | None:
         """Show a request to the rules that see repeats too, and return why it is refused."""
-        for rule in self._policy.on_link:
-            with self._context.storage, self._policy.faults:
-                refusal = rule.on_link(self._reader.read(request))
+        for on_link in self._policy.on_link:
+            with self._context.storage:
+                refusal = on_link(self._reader.read(request))
                 self._planner.run()
                 if refusal:
                     return refusal
@@ -110,9 +110,7 @@ class Intake:
         self, request: Request, candidate: Candidate, refusal: Decision, accept: Accept
     ) -> Decision | None:
         """Tell the rules of a refusal, and return it unless one has the request queued."""
-        is_queued = False
-        with self._policy.faults:
-            is_queued = any(rule.on_refused(candidate, refusal) for rule in self._policy.on_refused)
+        is_queued = any(on_refused(candidate, refusal) for on_refused in self._policy.on_refused)
         self._planner.run()
         if candidate.is_settled and candidate.raw in self._recent:
             self._recent[candidate.raw] = True

@@ -90,8 +90,8 @@ class OtherScheduler:
     def _review(self) -> None:
         storage, is_busy = self._storage, False
         with storage:
-            for rule in self._policy.on_idle:
-                is_busy |= rule.on_idle(Idle(self._queue.lanes(PARKED))) is not None
+            for on_idle in self._policy.on_idle:
+                is_busy |= on_idle(Idle(self._queue.lanes(PARKED))) is not None
                 is_busy |= self._planner.run()
             for lane in self._queue.lanes(QUEUED):
                 while entry := self._queue.take(lane):

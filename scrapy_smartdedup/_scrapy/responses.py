@@ -60,18 +60,15 @@ class Responses:
     def began(self, request: Request, candidate: Candidate) -> None:
         """Note that our scheduler has handed the request to the engine."""
         self._downloads[request] = _Download(candidate, is_scheduled=True)
-        for rule in self._policy.on_send:
-            with self._storage, self._policy.faults:
-                rule.on_send(candidate)
+        for on_send in self._policy.on_send:
+            with self._storage:
+                on_send(candidate)
 
     def ended(self, request: Request, *, is_cut_off: bool) -> str | None:
         """Tell the rules that a request is over. Return the cause, if it has failed for good."""
         download, cause = self._downloads[request], self._failures.cause_of(request)
-        for rule in self._policy.on_done:
-            with self._policy.faults:
-                rule.on_done(
-                    download.candidate, download.reply, has_failed=bool(cause) or is_cut_off
-                )
+        for on_done in self._policy.on_done:
+            on_done(download.candidate, download.reply, has_failed=bool(cause) or is_cut_off)
         self._planner.run()
         return cause
 
@@ -103,9 +100,9 @@ class Responses:
             return
         request.meta.pop(REPEATS, None)
         reply = download.reply = self._read(response, download)
-        for rule in self._policy.on_response:
-            with self._storage, self._policy.faults:
-                rule.on_response(candidate, reply)
+        for on_response in self._policy.on_response:
+            with self._storage:
+                on_response(candidate, reply)
         if candidate.note.role in OURS:
             self._decisions.downloaded(request, "experiment")
         elif status >= 400:
@@ -163,15 +160,15 @@ class Responses:
             message = "%s is no item, so it is no evidence"
             self._decisions.say_once(logging.WARNING, message, type(item))
             return
-        for rule in self._policy.on_item:
-            with self._storage, self._policy.faults:
-                rule.on_item(download.candidate, download.reply, ItemAdapter(item))
+        for on_item in self._policy.on_item:
+            with self._storage:
+                on_item(download.candidate, download.reply, ItemAdapter(item))
 
     def callback_ended(self, response: Response) -> None:
         if (download := self._find(response)) and download.reply:
             download.reply.is_done = True
-            for rule in self._policy.on_callback_end:
-                with self._storage, self._policy.faults:
-                    rule.on_callback_end(download.candidate, download.reply)
+            for on_callback_end in self._policy.on_callback_end:
+                with self._storage:
+                    on_callback_end(download.candidate, download.reply)
             if not self._context.installed.scheduler:  # then it lasts as long as its request
                 download.reply.body = b""

@@ -8,6 +8,8 @@ from support.spiders import Follow
 
 from adaptive.frugal import simulate
 from scrapy_smartdedup._learner.learner import Learner
+from scrapy_smartdedup._learner.rules.parking import Parking
+from scrapy_smartdedup._policy.spelling import UrlTraps
 
 PARTS = ["", "a", "b-1-2", "1", "2", "17", "2020", "06", "jun", "202006", "9" * 30, "é", "..", "٣"]
 LABELS = ["", "more", "1", "2", "»", "Part 1.2", "Part 3.4", "Notes on part 1", "June 2020", "²"]
@@ -59,4 +61,20 @@ def test_a_link_that_cannot_be_judged_is_followed(serve, crawl):
     site = serve(lambda visit: page(prose(visit.path), ["/item/1"]))
     done = crawl(site.url(), spider=f"{__name__}.WithAFault", clean=False)
     assert "/item/1" in done.pages
+    assert done.log.count("A rule has failed") == 1
+
+
+class WithFaultsBeforeAndAfterARule(Follow):
+    @classmethod
+    def update_settings(cls, settings):
+        UrlTraps.on_enqueue = Parking.on_idle = lambda *_: 1 / 0
+        super().update_settings(settings)
+
+
+def test_a_rule_that_fails_leaves_the_others_to_answer_and_the_crawl_to_end(serve, crawl):
+    site = serve(lambda visit: page(prose(visit.path), [f"/item/{n}" for n in range(200)]))
+    spider = f"{__name__}.WithFaultsBeforeAndAfterARule"
+    done = crawl(site.url(), spider=spider, clean=False, SMART_DEDUP_MODE="smart")
+    assert 1 < len(done.pages) < 100
+    assert done.stats["finish_reason"] == "finished"
     assert done.log.count("A rule has failed") == 1

@@ -66,8 +66,8 @@ class Housekeeping:
     def _tell_rules(self, *, is_start: bool) -> None:
         """Have the rules and the waiting lanes look again at the lists and the bans."""
         self._planner.recent_links.clear()
-        for rule in self._policy.on_steering:
-            rule.on_steering(is_start=is_start)
+        for on_steering in self._policy.on_steering:
+            on_steering(is_start=is_start)
         self._planner.run()
         self._rotation.rouse_all()
         if not is_start:
