@@ -178,8 +178,10 @@ def filter_urls(context: Context) -> None:
                         )
                 if wants_patterns and rule == "pattern":
                     key = (site := site_of(urls.canonical(url))), pattern or ""
-                    row = {"count": 0, "site": site, "pattern": pattern or "", "example": url}
-                    (patterns.get(key) or patterns.put(key, row))["count"] += 1
+                    row = patterns.get(key) or patterns.put(
+                        key, {"count": 0, "site": site, "pattern": pattern or "", "example": url}
+                    )
+                    row["count"] += 1
     if wants_patterns:
         rows = sorted(patterns.values(), key=lambda row: -row["count"])
         context.show_table(rows, "No patterns were learned.")

@@ -91,7 +91,7 @@ class Numbering:
         if not self.is_open or time.monotonic() > self._looked_at + every:
             self.look()
             if self.is_open and self._is_busy:
-                self._store.control.post(_BUSY, self._name, "", self._lease)
+                self._post_busy()
             if self.is_open and self._is_ending:
                 self.may_end()
 
@@ -99,10 +99,13 @@ class Numbering:
         """Tell the other workers whether this one's spider has yet to hear that it is idle."""
         if self._store.is_shared and is_busy != self._is_busy:
             if is_busy:
-                self._store.control.post(_BUSY, self._name, "", self._lease)
+                self._post_busy()
             else:
                 self._store.control.remove(_BUSY, self._name)
             self._is_busy = is_busy
+
+    def _post_busy(self) -> None:
+        self._store.control.post(_BUSY, self._name, "", self._lease)
 
     def is_other_spider_busy(self) -> bool:
         return bool(self._store.control.posts(_BUSY).keys() - {self._name})

@@ -198,9 +198,9 @@ def _waiting(raw: str, url: Url, lane: Lane, label: Label, store: Store, config:
         return Answer(raw, shown(url.text), "failed", reason, "failed", None, referer, None, advice)
     if lane.kind != PARKED:
         return Answer(raw, shown(url.text), "queued", "it waits for its turn", referer=referer)
-    if label.wall or not lane.slot:  # with no kind, the next run judges it again
+    if label.was_blocked or not lane.slot:  # with no kind, the next run judges it again
         return _refused(
-            raw, url, Decision(PARK, "wall" if label.wall else "deferred"), config, referer
+            raw, url, Decision(PARK, "wall" if label.was_blocked else "deferred"), config, referer
         )
     rules = read_rules(config.rules) if config.rules else ()
     learner = Learner(CachedParser(config.aliases()).parse, store.journal, rules=rules)

@@ -63,7 +63,7 @@ class Label(NamedTuple):
     parent: str | None = None
     callback: str = ""
     slot: str = ""
-    wall: int = 0  # not 0 if a login, challenge or 503 page came back
+    was_blocked: int = 0  # not 0 if a login, challenge or 503 page came back
     place: Sequence[Any] = ()
 
     def __str__(self) -> str:

@@ -64,10 +64,12 @@ class RoundEnd:
             return True
         # No lock can be renewed while all records are gone through.
         size = sum(history.size for _, history in histories.each(histories.names()))
-        checks = self._ending.to_check() if numbering.may_end(size / _BYTES_A_SECOND) else None
-        for check in checks or ():
+        if not numbering.may_end(size / _BYTES_A_SECOND):
+            return True
+        checks = self._ending.to_check()
+        for check in checks:
             self._ask(check, check.record.url)
-        if checks == []:
+        if not checks:
             self._finish()
         return True
 

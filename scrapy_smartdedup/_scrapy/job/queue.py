@@ -280,8 +280,6 @@ class RequestQueue:
 
 
 def _label(candidate: Candidate, slot: str = "") -> Label:
-    parent, is_walled = (
-        candidate.parent and candidate.parent.text,
-        int(candidate.note.role == REFETCH),
-    )
-    return Label(candidate.raw, parent, candidate.callback, slot, is_walled, candidate.note.place)
+    parent, note = candidate.parent and candidate.parent.text, candidate.note
+    was_blocked = int(note.role == REFETCH)
+    return Label(candidate.raw, parent, candidate.callback, slot, was_blocked, note.place)
