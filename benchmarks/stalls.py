@@ -1,7 +1,9 @@
 """The longest time for which a crawl that parks many requests keeps the reactor from running.
 
 Each page of the site links to a hundred views of itself. A timer ticks every 10 ms, and a stall is
-the time between two ticks. The end begins when the queue is empty: the audit, then the closing.
+the time between two ticks. The end begins when the queue is empty: the second pass, the audit, then
+the closing. Stock Scrapy has no such end. It fetches the real pages first, and is timed on the next
+thousand, while as many requests wait in its queue.
 """
 
 import argparse
@@ -21,6 +23,7 @@ from scrapy.crawler import AsyncCrawlerProcess
 
 VIEWS = 100
 TICK = 0.01
+STOCK_PAGES = 1000
 
 
 def page(n: int, size: int) -> bytes:
@@ -39,16 +42,30 @@ class Pages(Spider):
         yield Request(f"http://127.0.0.1:{self.port}/p/1")
 
     def tick(self) -> None:
-        if self.crawler.stats.get_value("smartdedup/release/probe") is None:
+        if not self.is_ending():
             self.ticks.clear()
         self.ticks.append(time.monotonic())
         asyncio.get_running_loop().call_later(TICK, self.tick)
+
+    def is_ending(self) -> bool:
+        return self.crawler.stats.get_value("smartdedup/release/probe") is not None
 
     def parse(self, response) -> Iterator[object]:
         if (title := response.css("h1::text").get()) not in self.titles:
             self.titles.add(title)
             yield {"title": title}
         yield from response.follow_all(css="a")
+
+
+class StockPages(Pages):
+    def is_ending(self) -> bool:
+        return len(self.titles) >= self.settings.getint("CLOSESPIDER_PAGECOUNT") - STOCK_PAGES
+
+    def parse(self, response) -> Iterator[object]:
+        for output in super().parse(response):
+            if isinstance(output, Request) and "?" not in output.url:
+                output.priority = 1
+            yield output
 
 
 def crawl(port: int, settings: dict) -> None:
@@ -63,12 +80,13 @@ def crawl(port: int, settings: dict) -> None:
             **settings,
         }
     )
-    crawler = process.create_crawler(Pages)
+    crawler = process.create_crawler(Pages if process.settings["ADDONS"] else StockPages)
 
     def stopped() -> None:
         spider, stat = crawler.spider, crawler.stats.get_value
         stalls = [after - before for before, after in pairwise([*spider.ticks, time.monotonic()])]
-        counts = f"{stat('item_scraped_count'):,} | {stat('smartdedup/parked', 0):,}"
+        queued = stat("scheduler/enqueued") - stat("scheduler/dequeued")
+        counts = f"{stat('item_scraped_count'):,} | {stat('smartdedup/parked', queued):,}"
         print(f"{counts} | {max(stalls):.2f} s | {stalls[-1]:.2f} s |", flush=True)
 
     crawler.signals.connect(stopped, signals.engine_stopped)
@@ -87,8 +105,13 @@ def compare(size: int) -> None:
         try:
             server.stdout.readline()
             print("| Store | Items | Parked | Longest stall at the end | Closing |")
-            stores = {"memory": {}, "JOBDIR": {"JOBDIR": folder}}
-            for name, settings in (stores | {"Redis": {"SMART_DEDUP_REDIS_URL": url}}).items():
+            stores = {
+                "stock Scrapy": {"ADDONS": {}, "CLOSESPIDER_PAGECOUNT": size + STOCK_PAGES},
+                "memory": {},
+                "JOBDIR": {"JOBDIR": folder},
+                "Redis": {"SMART_DEDUP_REDIS_URL": url},
+            }
+            for name, settings in stores.items():
                 print(f"| {name} | ", end="", flush=True)
                 subprocess.run([*command, "--crawl", str(port), json.dumps(settings)], check=True)
         finally:
