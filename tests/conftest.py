@@ -38,6 +38,7 @@ def pytest_collection_modifyitems(config, items):
         left_out += [case for case in cases if case not in kept]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
+    items.sort(key=lambda item: item.name != "test_the_tutorial")  # or all would wait for it
 
 
 def program(name, advice):

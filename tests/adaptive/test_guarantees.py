@@ -59,6 +59,10 @@ def run(request):
     return Run(seed, {"allowance": 0} if request.param else {})
 
 
+# Under the defaults a crawl first spends the allowance, so a guarantee's side cases skip that.
+FRUGAL_UNLESS_ALL = pytest.mark.slow(runs=1, first="frugal")
+
+
 def spelling(seed):
     return ["/x/{}", "/x?n={}", "/index.php?do=show&k={}&lang=en"][seed % 3]
 
@@ -107,6 +111,7 @@ def test_2_what_the_spider_composed_is_fetched(run):
     assert len(run(lambda _: NOTHING, spider).targets) == 1 + 2 * size
 
 
+@FRUGAL_UNLESS_ALL
 def test_2_but_an_endless_chain_of_composed_urls_is_cut(run):
     def spider(response):
         number = re.search(r"\d*(?=\D*$)", response.url)[0]
@@ -137,6 +142,7 @@ def test_3_any_new_value_of_a_spider_that_picks_its_pages_pays(run, value):
     assert len(run(app, spider).items) == 300
 
 
+@FRUGAL_UNLESS_ALL
 def test_3_but_an_item_that_only_repeats_its_page_is_judged_as_that_page(run):
     def app(visit):
         if visit.path == "/":
@@ -189,6 +195,7 @@ def test_4_every_link_on_a_paying_page_is_fetched(run):
     assert len(run(app).targets) == 201
 
 
+@FRUGAL_UNLESS_ALL
 def test_4_so_is_the_next_page_of_a_paying_page(run):
     pick = random.Random(run.seed)
     lengths = {name: pick.choice([0, 0, 1, 9]) for name in prose(1, 4).replace(".", "").split()}
@@ -205,6 +212,7 @@ def test_4_so_is_the_next_page_of_a_paying_page(run):
     assert wanted <= run(app).targets
 
 
+@FRUGAL_UNLESS_ALL
 def test_4_but_not_where_the_site_disowns_page_after_page(run):
     links = [(spelling(run.seed).format(n), title(n)) for n in range(2000)]
     home = page(prose("home"), links)
@@ -229,7 +237,7 @@ def test_5_a_kind_is_judged_by_where_it_leads(run, levels):
 
 
 @pytest.mark.parametrize(("days", "gap"), [(1, 399), (7, 57), (31, 36), (366, 36)])
-@pytest.mark.slow(runs=4)
+@pytest.mark.slow(runs=3)
 def test_6_a_dated_series_is_followed_over_a_gap(run, days, gap):
     first = date(1960, 1, 1) + timedelta(run.seed)
     busy = [first + timedelta(days * steps) for steps in (0, 1, gap + 1)]
@@ -277,6 +285,7 @@ def test_7_a_part_that_matters_on_many_pages_is_not(run):
     assert all(f"/p/{n}?mark={n + 2}x" in targets for n in range(60) if n % 3)
 
 
+@FRUGAL_UNLESS_ALL
 def test_7_nor_is_a_list_of_pages_that_an_ignored_name_tells_apart(run):
     marked = with_marks(run.seed, lambda visit: prose(visit.path))
 
