@@ -148,8 +148,7 @@ class Experiments:
         if status >= 300:
             return
         texts = dict(self._noise.without(page.content))
-        if (
-            test.place in page.texts
-        ):  # titles that are drawn afresh pass for noise, but are followed
+        # Titles that are drawn afresh pass for noise, but are followed.
+        if test.place in page.texts:
             texts[test.place] = page.texts[test.place]
         self._make_up(self._mazes.answer(test, url, page, texts, self._frame))

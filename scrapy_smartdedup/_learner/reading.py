@@ -134,23 +134,23 @@ class Reading:
         """
         kept = []
         for text in self._unlinked:
-            clauses = [clause.split() for clause in text.split(b",")]
-            words = {word for clause in clauses for word in clause}
-            names = sorted(word for word in words if not has_digit(word))
-            dates = {*filter(is_date, words)}
-            if len(words) <= 2 * _DATE_LINE:
-                keys = facts_of([b"date " + name for name in names])
-                is_line = len(words) <= _DATE_LINE and has_year(text)
-                known = self._facts.add(keys) if is_line else map(self._facts.get, keys)
-                dates.update(name for name, was in zip(names, known, strict=True) if was)
-            if (
-                has_year(text)
-                or dates.intersection(names)
-                or sum(map(is_small_field, words)) >= 3 * _WEEK
-            ):
-                dates.update(filter(is_small_field, words))
-            kept += [b" ".join([one for one in clause if one not in dates]) for clause in clauses]
+            dates = self._date_words(text)
+            kept += [without_words(one, dates) for one in text.split(b",")] if dates else [text]
         return kept
+
+    def _date_words(self, text: bytes) -> frozenset[bytes]:
+        words = set(text.replace(b",", b" ").split())
+        figures, is_dated_text = set(filter(has_digit, words)), has_year(text)
+        months = []
+        if len(words) <= 2 * _DATE_LINE:
+            names = sorted(words - figures)
+            keys = facts_of([b"date " + name for name in names])
+            is_line = len(words) <= _DATE_LINE and is_dated_text
+            known = self._facts.add(keys) if is_line else map(self._facts.get, keys)
+            months = [name for name, was in zip(names, known, strict=True) if was]
+        fields = [*filter(is_small_field, figures)]
+        has_days = is_dated_text or months or len(fields) >= 3 * _WEEK
+        return frozenset([*months, *filter(is_date, figures), *(fields if has_days else ())])
 
     def has_new_words(self, clauses: list[bytes], *, counts: int = 0) -> bool:
         """Return whether any word or figure of these clauses is new, but for so many counts."""

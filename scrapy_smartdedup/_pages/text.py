@@ -18,9 +18,8 @@ _CUT = bytes.maketrans(
     b"," * len(_STOPS) + b" " * len(_GAPS) + b":." + ascii_uppercase.lower().encode(),
 )
 _WIDE_STOP = re.compile("[«·»¿¡،؟।\u2018-\u2026‹›←→、。「」！（），：；？]")
-_UNSEEN = re.compile(
-    "[\xa0\u2000-\u200b\u200e\u200f\u202a-\u202f\u3000\ufeff]"
-)  # spaces, marks of direction
+# Spaces, and marks of direction.
+_UNSEEN = re.compile("[\xa0\u2000-\u200b\u200e\u200f\u202a-\u202f\u3000\ufeff]")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u9fff]+")  # Thai, Lao, Japanese and Chinese
 # Punctuation within a number, a date or a time. A pattern led by a fixed byte is found quickest.
 _JOINTS = [

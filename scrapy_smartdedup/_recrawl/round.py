@@ -188,11 +188,8 @@ class Round:
             return Reason.DONE if record.fetched else Reason.UNKNOWN
         if record.flags & Flag.LEADS:
             return Reason.LISTING
-        if given in (
-            Reason.ALWAYS,
-            Reason.LISTING,
-            Reason.WHOLE,
-        ):  # of the request that redirected here
+        # The reason of the request that redirected here.
+        if given in (Reason.ALWAYS, Reason.LISTING, Reason.WHOLE):
             return given
         is_trap = history.is_trap(record)
         if reason := _owed(history, record) or given:

@@ -85,11 +85,10 @@ class Parking(Rule):
         if is_fetched:
             return False
         self._place(learner, candidate)
-        if is_replacement := learner.found_again(link_of(candidate), is_wanted=is_wanted):
-            candidate.note, candidate.rank = (
-                candidate.note._replace(role=REPLACEMENT),
-                learner.rank(link_of(candidate)),
-            )
+        link = link_of(candidate)
+        if is_replacement := learner.found_again(link, is_wanted=is_wanted):
+            candidate.note = candidate.note._replace(role=REPLACEMENT)
+            candidate.rank = learner.rank(link)
         candidate.is_settled |= is_replacement or learner.is_owed(candidate.url)
         return is_replacement
 
@@ -98,9 +97,7 @@ class Parking(Rule):
             return None
         flag = candidate.lane.flag if candidate.lane else ""
         if flag in (RELEASED, SAMPLED) and candidate.note.role not in (REPLACEMENT, REFETCH):
-            if learner.is_needless(
-                candidate.url
-            ):  # an equal request was queued while it was parked
+            if learner.is_needless(candidate.url):  # an equal one was queued meanwhile
                 return Hold(DUPLICATE)
             if flag == SAMPLED:
                 candidate.amend(role=SAMPLE)

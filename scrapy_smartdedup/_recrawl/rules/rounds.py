@@ -166,9 +166,8 @@ class Rounds(Rule):
         _make_unconditional(request, reason)
         if visit := self.round.redirected(origin, end, reason, is_lasting=is_lasting):
             self._commit(visit, request)
-            if (
-                self.round.reason(end, None) == Reason.UNKNOWN
-            ):  # the site's error page is no new page
+            # The site's error page is no new page.
+            if self.round.reason(end, None) == Reason.UNKNOWN:
                 candidate.amend(role=notes.UNDELIVERED, visit=[Reason.PROBE, *origin])
         elif origin.key != end.key and self.round.is_owed(end):
             self._owe(candidate)  # as for any other link
@@ -183,9 +182,8 @@ class Rounds(Rule):
             return None
         flag = candidate.lane.flag if candidate.lane else ""
         given, target = _GIVEN_BY_LANE.get(flag, ""), self._reader.target(candidate)
-        if (
-            candidate.note.visit
-        ):  # a redirect, a request of the round's own, or one that had to wait
+        # A redirect, a request of the round's own, or one that had to wait.
+        if candidate.note.visit:
             given, first = _visit_in(candidate)
             given = given if given != Reason.UNKNOWN else ""
             is_moved = candidate.redirects and given not in (Reason.PROBE, Reason.TWICE)
