@@ -156,7 +156,7 @@ class Stage:
                     target = disguise.link(target, page, 0)
                 anchor.set("href", target)
                 continue
-            if target not in self._labels:
+            if self._disguises and target not in self._labels:  # slow on a site of many items
                 self._labels[target] = label = anchor.text_content().strip()
                 if label and self._is_item(target):
                     self._items.append((target, label))
